@@ -17,7 +17,6 @@ from whybrain.training.learner import Learner
 from whybrain.training.muon import Muon
 
 FEWEST_STEPS = 100
-WARM_UP, DECAY = 0.03, 0.9  # the first and the last fractions of training, over which the rate is ramped
 
 
 class Classifier(Learner):
@@ -98,13 +97,10 @@ class Classifier(Learner):
                 {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0},
             ]
             optimiser = torch.optim.AdamW(groups, self.learning_rate, fused=True)
-        self.peak_rates = [group["lr"] for group in optimiser.param_groups]
         return optimiser
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        ramp = min(1, 0.1 + self.fraction_done / WARM_UP, (1 - self.fraction_done) / DECAY)
-        for group, peak in zip(optimizer.param_groups, self.peak_rates, strict=True):
-            group["lr"] = peak * ramp
+        self.ramp_rates(optimizer)
 
     def _scores(self, outputs: Tensor, labels: Any) -> dict[str, Tensor]:
         return {

@@ -3,6 +3,7 @@
 from typing import Any
 
 from lightning.pytorch import LightningModule
+from torch.optim import Optimizer
 
 
 class Learner(LightningModule):
@@ -14,6 +15,7 @@ class Learner(LightningModule):
 
     model: Any  # what model.pt stores: it has a kind and an init
     fraction_done: float = 0.0  # before the current step
+    warm_up, decay = 0.03, 0.9  # the first and the last fractions of training, over which ``ramp`` rises and falls
 
     def default_steps(self) -> int:
         """How long to train where ``trainer.max_steps`` does not say."""
@@ -22,3 +24,13 @@ class Learner(LightningModule):
     def validate(self) -> dict[str, float]:
         """Scores for the history. Called in eval mode and without gradients; it must change nothing."""
         return {}
+
+    @property
+    def ramp(self) -> float:
+        """The learning rate now, as a fraction of its peak."""
+        return min(1, 0.1 + self.fraction_done / self.warm_up, (1 - self.fraction_done) / self.decay)
+
+    def ramp_rates(self, optimiser: Optimizer) -> None:
+        """Call before each step. The rates that the optimiser was made with are the peaks."""
+        for group in optimiser.param_groups:
+            group["lr"] = group.setdefault("peak_lr", group["lr"]) * self.ramp
