@@ -1,5 +1,8 @@
 import numpy as np
+import pytest
+from skimage.transform import downscale_local_mean
 
+from whybrain.core import InputError
 from whybrain.data.exposure import Normalised, in_linear_light, without_frame
 from whybrain.data.images import read_image
 
@@ -20,3 +23,12 @@ def test_only_8_bit_images_have_their_gamma_undone():
     levels = np.arange(256, dtype=np.float32).reshape(1, 16, 16)
     np.testing.assert_allclose(in_linear_light(levels / 255)[0, 8, 0], 0.2195, atol=1e-4)
     np.testing.assert_array_equal(in_linear_light(levels / 65535), levels / 65535)
+
+
+def test_downsampling_averages_whole_blocks_before_the_contrast_is_set():
+    scene = np.random.default_rng(0).random((1, 13, 17), dtype=np.float32)
+    expected = downscale_local_mean(scene[:, :12, :15], (1, 3, 3))
+    small = Normalised([scene], 1, equal_mean=False, unit_variance=True, downsample=3)[0]
+    np.testing.assert_allclose(small, (expected - expected.mean()) / expected.std(), atol=1e-5)
+    with pytest.raises(InputError, match="leaves nothing"):
+        Normalised([scene], 1, equal_mean=False, unit_variance=False, downsample=14)[0]

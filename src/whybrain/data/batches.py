@@ -122,6 +122,8 @@ class ImageBatches:
         ]
         if data.exposure == "linear":
             notes.append("Any 8-bit images had their gamma undone, to make them linear in luminance.")
+        if data.downsample > 1:
+            notes.append(f"Blocks of {data.downsample} x {data.downsample} px were averaged before patches were cut.")
         if data.contrast == "unit_variance":
             notes.append("Each image was scaled to mean 0 and variance 1.")
         elif data.exposure == "equal_mean":
@@ -131,7 +133,7 @@ class ImageBatches:
     def _prepared(self, split: Split) -> Images:
         data = self.data
         scalings = data.exposure == "equal_mean", data.contrast == "unit_variance"
-        images = Normalised(split, data.channels, *scalings, linear=data.exposure == "linear")
+        images = Normalised(split, data.channels, *scalings, data.exposure == "linear", data.downsample)
         return images if data.patches else Resized(images, self.size, data.channels)
 
     def _order(self, epoch: int) -> Array:
@@ -155,7 +157,7 @@ class ImageBatches:
         if self.data.patches:
             sample = splits.train.sample(8)
             pixels = float(np.mean([sample[index][0].size for index in range(len(sample))]))
-            return 4 * self.data.channels * pixels * self.n_train
+            return 4 * self.data.channels * pixels / self.data.downsample**2 * self.n_train
         n_images = self.n_train + len(splits.validation) + len(splits.test)
         return STORED.itemsize * self.data.channels * self.size**2 * n_images
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whybrain.core import Array, Images
+from whybrain.core import Array, Images, InputError
 from whybrain.data.images import with_channels
 from whybrain.data.splits import Split
 
@@ -42,6 +42,15 @@ def without_frame(image: Array) -> Array:
     return image
 
 
+def block_means(image: Array, side: int) -> Array:
+    """The mean of each block of ``side`` x ``side`` px. Rows and columns that are left over are dropped."""
+    n_channels, height, width = image.shape
+    rows, columns = height // side, width // side
+    if not rows * columns:
+        raise InputError(f"data.downsample={side} leaves nothing of an image of {width} x {height} px. Use less.")
+    return image[:, : rows * side, : columns * side].reshape(n_channels, rows, side, columns, side).mean((2, 4))
+
+
 @dataclass(frozen=True, eq=False)
 class Normalised:
     """Images with ``n_channels``, each scaled to one mean luminance or to mean 0 and variance 1."""
@@ -51,6 +60,7 @@ class Normalised:
     equal_mean: bool
     unit_variance: bool
     linear: bool = False
+    downsample: int = 1
 
     def __len__(self) -> int:
         return len(self.images)
@@ -60,5 +70,8 @@ class Normalised:
         image = with_channels(in_linear_light(image) if self.linear else image, self.n_channels)
         if self.unit_variance:
             image = without_frame(image)
+        if self.downsample > 1:
+            image = block_means(image, self.downsample)
+        if self.unit_variance:
             return (image - image.mean()) / max(image.std(), 1e-6)
         return np.minimum(image * (MEAN_LUMINANCE / max(image.mean(), 1e-6)), 1) if self.equal_mean else image
