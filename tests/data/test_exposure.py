@@ -3,8 +3,9 @@ import pytest
 from skimage.transform import downscale_local_mean
 
 from whybrain.core import InputError
-from whybrain.data.exposure import Normalised, in_linear_light, without_frame
+from whybrain.data.exposure import Normalised, in_linear_light, sharp_block, without_frame
 from whybrain.data.images import read_image
+from whybrain.data.splits import Split
 
 
 def test_a_thin_blank_frame_is_cut_off_and_a_background_is_not():
@@ -32,3 +33,8 @@ def test_downsampling_averages_whole_blocks_before_the_contrast_is_set():
     np.testing.assert_allclose(small, (expected - expected.mean()) / expected.std(), atol=1e-5)
     with pytest.raises(InputError, match="leaves nothing"):
         Normalised([scene], 1, equal_mean=False, unit_variance=False, downsample=14)[0]
+
+
+@pytest.mark.parametrize(("side", "patch_size", "block"), [(32, 16, 1), (200, 16, 2), (900, 16, 3), (300, 128, 1)])
+def test_only_images_with_room_to_spare_are_downsampled_unasked(side, patch_size, block):
+    assert sharp_block(Split.whole([np.zeros((1, side, 1000))]), patch_size) == block

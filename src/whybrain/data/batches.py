@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from whybrain.core import Array, Images, progress
-from whybrain.data.exposure import MEAN_LUMINANCE, Normalised, is_dark
+from whybrain.data.exposure import MEAN_LUMINANCE, Normalised, is_dark, sharp_block
 from whybrain.data.mirroring import mirroring_changes_classes
 from whybrain.data.patches import patches_from
 from whybrain.data.resize import stack_square
@@ -64,7 +64,9 @@ class ImageBatches:
         self.splits: Splits = data.splits()
         if data.exposure == "auto":
             data = replace(data, exposure="equal_mean" if is_dark(self.splits.train) else "as_is")
-        self.data = data
+        block = data.downsample if data.patches else 1
+        self.downsample = sharp_block(self.splits.train, self.size) if block == "auto" else block
+        self.data = data = replace(data, downsample=self.downsample)
         if data.mirror == "auto":
             self.data = replace(data, mirror=self._mirror_is_harmless())
         self.shift = min(self.size // 10 if data.shift is None else data.shift, self.size - 1)
@@ -122,8 +124,8 @@ class ImageBatches:
         ]
         if data.exposure == "linear":
             notes.append("Any 8-bit images had their gamma undone, to make them linear in luminance.")
-        if data.downsample > 1:
-            notes.append(f"Blocks of {data.downsample} x {data.downsample} px were averaged before patches were cut.")
+        if self.downsample > 1:
+            notes.append(f"Blocks of {self.downsample} x {self.downsample} px were averaged before patches were cut.")
         if data.contrast == "unit_variance":
             notes.append("Each image was scaled to mean 0 and variance 1.")
         elif data.exposure == "equal_mean":
@@ -133,7 +135,7 @@ class ImageBatches:
     def _prepared(self, split: Split) -> Images:
         data = self.data
         scalings = data.exposure == "equal_mean", data.contrast == "unit_variance"
-        images = Normalised(split, data.channels, *scalings, data.exposure == "linear", data.downsample)
+        images = Normalised(split, data.channels, *scalings, data.exposure == "linear", self.downsample)
         return images if data.patches else Resized(images, self.size, data.channels)
 
     def _order(self, epoch: int) -> Array:
@@ -157,7 +159,7 @@ class ImageBatches:
         if self.data.patches:
             sample = splits.train.sample(8)
             pixels = float(np.mean([sample[index][0].size for index in range(len(sample))]))
-            return 4 * self.data.channels * pixels / self.data.downsample**2 * self.n_train
+            return 4 * self.data.channels * pixels / self.downsample**2 * self.n_train
         n_images = self.n_train + len(splits.validation) + len(splits.test)
         return STORED.itemsize * self.data.channels * self.size**2 * n_images
 

@@ -12,6 +12,8 @@ MEAN_LUMINANCE = 0.18  # a photographer's grey card
 DARK_LEVEL = 0.125
 GAMMA = 2.2  # a screen gives out light in proportion to this power of an 8-bit value
 PIXELS_PER_FRAME_PIXEL = 256  # a frame is thin: anything wider is background
+BLUR_PX = 3  # a camera's lens and noise spoil detail that is finer than about this
+SMALL_IMAGE_PX = 100  # one that is this small has been shrunk already
 
 
 def is_dark(images: Split) -> bool:
@@ -40,6 +42,13 @@ def without_frame(image: Array) -> Array:
         n_blank = (edge == edge[..., :1]).all((0, 2)).cumprod().sum()
         image = np.rot90(image[:, n_blank:], axes=(1, 2))
     return image
+
+
+def sharp_block(images: Split, patch_size: int) -> int:
+    """How many px a side to average, so that the images are sharp at the scale of a pixel."""
+    sample = images.sample(8)
+    shortest = min(min(sample[index].shape[1:]) for index in range(len(sample)))
+    return int(np.clip(shortest // max(SMALL_IMAGE_PX, 2 * patch_size), 1, BLUR_PX))
 
 
 def block_means(image: Array, side: int) -> Array:

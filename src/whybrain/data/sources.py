@@ -28,7 +28,8 @@ class ImageData(ABC):
 
     size: Annotated[int, Field(ge=4, le=2048)] | None = None  # px; by default, the model's own
     patches: bool = False  # random size x size crops, in place of whole images resized to that size
-    downsample: PositiveInt = 1  # average blocks of this many px a side, before patches are cut
+    # Average blocks of this many px a side, before patches are cut. auto: 3, or less for small images.
+    downsample: PositiveInt | Literal["auto"] = 1
     channels: Annotated[int, Field(ge=1, le=3)] = 3
     batch_size: PositiveInt = 256
     shift: NonNegativeInt | None = None  # largest random shift of a whole image; by default, size / 10
@@ -43,8 +44,6 @@ class ImageData(ABC):
             raise InputError("data.channels=2 is not valid: it should be 1 for grey or 3 for colour.")
         if self.contrast != "as_is" and not self.patches:
             raise InputError(f"data.contrast={self.contrast} is for patches. Whole images stay in [0, 1].")
-        if self.downsample > 1 and not self.patches:
-            raise InputError(f"data.downsample={self.downsample} is for patches. For whole images, set data.size.")
 
     @abstractmethod
     def splits(self) -> Splits: ...
@@ -95,7 +94,8 @@ class Textures(ImageData):
 
     def splits(self) -> Splits:
         rng, sides, families = np.random.default_rng(SPLIT_SEED), [], textures.FAMILIES
-        size = max(64, 2 * self.downsample * (self.size or 0)) if self.patches else self.size or 64
+        block = 1 if self.downsample == "auto" else self.downsample
+        size = max(64, 2 * block * (self.size or 0)) if self.patches else self.size or 64
         for count in _side_counts(self.n_images):
             each = count // len(families)
             images = [textures.generate_textures(family, each, size, rng) for family in families.values()]
