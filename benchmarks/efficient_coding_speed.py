@@ -89,8 +89,8 @@ def plain_information(slopes, total, noise):
 class Retina(RetinaLearner):
     """Starts with the thresholds where training soon takes them, so that a short run stands for a long one."""
 
-    def start(self, init):
-        super().start(init)
+    def start(self, **bank):
+        super().start(**bank)
         self.model.cells.thresholds.data.fill_(1)
 
 

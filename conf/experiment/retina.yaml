@@ -11,3 +11,4 @@ data:
   contrast: unit_variance
   batch_size: 128
   exposure: linear
+  downsample: auto

@@ -124,10 +124,13 @@ def test_the_retina_learns_to_rectify_and_holds_its_rate(natural):
     with torch.no_grad():
         rates, slopes = model.respond(natural.train)
         start = wb.untrained(model).respond(natural.train)[1]
-    assert rates.mean() == pytest.approx(2, rel=0.03)  # the gain lags in so short a run
+    assert rates.mean() == pytest.approx(2, rel=0.02)
     assert (slopes > 0).float().mean() < 0.8 < 0.95 < (start > 0).float().mean()
     before = wb.untrained(model).information(start[:500], natural.covariance)
     assert model.information(slopes[:500], natural.covariance) > 1.5 * before
+
+    model.calibrate(natural.train.split(1000))
+    assert model.respond(natural.train)[0].mean(0).detach().numpy() == pytest.approx(2, rel=1e-4)
 
     drives = torch.linspace(-6, 6, 97)[:, None].repeat(1, 12).requires_grad_()
     rates, slopes = model.cells.rates_and_slopes(drives)

@@ -53,13 +53,16 @@ def local_filter(filters: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 
 def _dense_figure(model: LinearFilters, best: Tensor, sample: PatchSample) -> Figure:
-    axes, learned = sample.components[1], model.filters.double()
+    axes, both = sample.components[1], (model.filters.double(), best)
     ranks = np.arange(1, len(axes) + 1)
-    marks = [Points(ranks, (learned @ axes.T).norm(dim=0).numpy(), "learned")]
-    marks.append(Line(ranks, (best @ axes.T).norm(dim=0).numpy(), "closed form"))  # type: ignore[arg-type]
-    local = torch.stack([local_filter(filters, sample.shape) for filters in (learned, best)])
+    learned, closed = ((filters @ axes.T).norm(dim=0).numpy() for filters in both)
+    local = torch.stack([local_filter(filters, sample.shape) for filters in both])
     panels = [
-        Panel(marks, x="Principal component, from coarse to fine", y="Gain"),
+        Panel(
+            [Points(ranks, learned, "learned"), Line(ranks, closed, "closed form")],
+            x="Principal component, from coarse to fine",
+            y="Gain",
+        ),
         Panel([as_pictures(local.numpy(), 2)], title="Rotated to be local: learned, and closed form"),
     ]
     caption = (

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import pandas as pd
 
-from whybrain.core import InputError, Recording, Result
+from whybrain.core import InputError, Recording, Result, progress
 from whybrain.core.result import combine
 from whybrain.data.batches import ImageBatches
 from whybrain.data.patch_sample import PatchSample
 from whybrain.data.sources import ImageData
 from whybrain.experiments.filters.scoring import score_bank
+from whybrain.models.checkpoints import save_model
+from whybrain.models.filters.retina import Retina
 from whybrain.models.loading import untrained
 from whybrain.probes.rsa import rsa
 from whybrain.runs import Run
@@ -62,4 +64,10 @@ def learn(
     run.depends_on({"images": batches.splits.digest})
     model.build(sample, run.record.seed)
     feed = ImageDataModule(batches) if model.needs_batches else NoBatches()
-    return fit(model, feed, replace(trainer, accelerator="cpu", precision="32-true"), run)
+    history = fit(model, feed, replace(trainer, accelerator="cpu", precision="32-true"), run)
+    if isinstance(model.model, Retina):
+        batches.load()  # a run that was resumed at its end has not
+        steps = progress(range(history["step"].iloc[-1]), "Setting the gains")
+        model.model.calibrate(batches[step].images for step in steps)
+        save_model(model.model, run.folder / "model.pt")
+    return history

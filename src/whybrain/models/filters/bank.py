@@ -18,15 +18,15 @@ POOLED_GRID = 4
 class FilterBank(Layers):
     """Three layers: the filters' linear ``drive``, the cells' ``response``, and its size ``pooled`` over space.
 
-    A subclass gives the ``response``, which takes drives with cells on their last axis, and sets ``init``.
+    A subclass gives the ``response``, which takes drives with cells on their last axis, and adds its own
+    arguments to ``init``. ``shape`` is a patch's, and ``standardised`` says that its image had variance 1.
     ``data_settings`` make any source of images give the patches that the bank takes.
     """
 
     kind: ClassVar[str]
-    init: dict[str, Any]
     gamma = 1.0  # stimuli are raised to this power
 
-    def __init__(self, n_cells: int, shape: list[int], standardised: bool, seed: int, response: nn.Module) -> None:
+    def __init__(self, response: nn.Module, n_cells: int, shape: list[int], standardised: bool, seed: int) -> None:
         n_channels, size, _ = shape
         with seeded(seed):
             drive = nn.Conv2d(n_channels, n_cells, size, stride=max(1, size // 4))
@@ -41,6 +41,7 @@ class FilterBank(Layers):
         super().__init__(nn.Sequential(parts), stimulus_size=stimulus_size, name=self.kind)
         self._chosen = list(parts)[1:]
         self.shape = tuple(shape)
+        self.init: dict[str, Any] = {"n_cells": n_cells, "shape": shape, "standardised": standardised, "seed": seed}
         contrast = "unit_variance" if standardised else "as_is"
         self.data_settings = {"patches": True, "size": size, "channels": n_channels, "contrast": contrast}
         drive.requires_grad_(False)

@@ -9,6 +9,7 @@ On natural images the filters become local and oriented, like V1's simple cells.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,9 +21,8 @@ from whybrain.models.filters.bank import FilterBank
 class IndependentComponents(FilterBank):
     kind = "ica"
 
-    def __init__(self, n_cells: int, shape: list[int], standardised: bool, seed: int) -> None:
-        super().__init__(n_cells, shape, standardised, seed, nn.ReLU())
-        self.init = {"n_cells": n_cells, "shape": shape, "standardised": standardised, "seed": seed}
+    def __init__(self, n_cells: int, **bank: Any) -> None:
+        super().__init__(nn.ReLU(), n_cells, **bank)
 
     def likelihood_gain(self, patches: Tensor, covariance: Tensor) -> float:
         """Bits per cell by which the model describes ``patches`` better than a Gaussian with ``covariance``."""

@@ -29,26 +29,22 @@ class LinearFilters(FilterBank):
     def __init__(
         self,
         n_cells: int,
-        shape: list[int],
-        standardised: bool,
-        seed: int,
         form: Form,
         input_noise: float,
         output_noise: float,
         power: float,
         drift_speed: float,
+        **bank: Any,
     ) -> None:
-        if form != "dense" and shape[0] != 1:
-            raise InputError(f"model.form={form} filters grey images. Use data.channels=1.")
-        n_filters = {"dense": n_cells, "convolutional": 1, "temporal": 4}[form]
-        super().__init__(n_filters, shape, standardised, seed, nn.ReLU())
+        super().__init__(nn.ReLU(), {"dense": n_cells, "convolutional": 1, "temporal": 4}[form], **bank)
         self.form, self.input_noise, self.output_noise, self.power = form, input_noise, output_noise, power
-        self.init = {"n_cells": n_cells, "shape": shape, "standardised": standardised, "seed": seed, "form": form}
-        self.init |= {"input_noise": input_noise, "output_noise": output_noise, "power": power}
+        self.init |= {"form": form, "input_noise": input_noise, "output_noise": output_noise, "power": power}
         self.init |= {"drift_speed": drift_speed}
         if form != "dense":
+            n_channels, size, _ = self.shape
+            if n_channels != 1:
+                raise InputError(f"model.form={form} filters grey images. Use data.channels=1.")
             # What each view shows the kernel, as weights on the pixels: (n_filters, *kernel.shape, n_inputs).
-            size = shape[1]
             self.views = _drifts(size, drift_speed) if form == "temporal" else _pixels(size)[None]
             self.register_buffer("kernel", torch.zeros(self.views.shape[1:-1], dtype=torch.float64))
             start = self.filters[0, : self.kernel.numel()].view(self.kernel.shape).double()

@@ -7,6 +7,9 @@ where it bends, as in Jun, Field & Pearson (2021). Natural images turn the filte
 centre-surround mosaics, and move the bends up until the cells rectify.
 """
 
+from collections.abc import Iterable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -21,24 +24,27 @@ class Retina(FilterBank):
     kind = "retina"
     gamma = GAMMA  # it sees the light that a screen gives out
 
-    def __init__(
-        self,
-        n_cells: int,
-        shape: list[int],
-        standardised: bool,
-        seed: int,
-        input_noise: float,
-        output_noise: float,
-        rate: float,
-    ) -> None:
-        super().__init__(n_cells, shape, standardised, seed, Nonlinearities(n_cells, rate))
+    def __init__(self, n_cells: int, input_noise: float, output_noise: float, rate: float, **bank: Any) -> None:
+        super().__init__(Nonlinearities(n_cells, rate), n_cells, **bank)
         self.input_noise, self.output_noise, self.rate = input_noise, output_noise, rate
-        self.init = {"n_cells": n_cells, "shape": shape, "standardised": standardised, "seed": seed}
         self.init |= {"input_noise": input_noise, "output_noise": output_noise, "rate": rate}
 
     def respond(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         """Rates and slopes (n_patches, n_cells). The local approximation takes both at the noiseless drive."""
         return self.cells.rates_and_slopes(self.drives(patches))
+
+    @torch.no_grad()
+    def mean_rates(self, batches: Iterable[Tensor]) -> Tensor:
+        """Each cell's mean response to each batch of patches: (n_batches, n_cells)."""
+        return torch.stack([self.respond(patches)[0].mean(0) for patches in batches])
+
+    def calibrate(self, batches: Iterable[Tensor]) -> None:
+        """Set the gains so that each cell's mean over these batches, which are of one size, is ``rate``.
+
+        A few patches cause most spikes, so the recent batches that steer a gain in training leave it some % off.
+        """
+        rates = self.mean_rates(batches).mean(0)
+        self.cells.gains *= torch.where(rates > 0, self.rate / rates, 1)
 
     def information(self, slopes: Tensor, covariance: Tensor) -> float:
         """Bits per patch, at these slopes, about patches with this covariance."""

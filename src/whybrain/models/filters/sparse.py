@@ -8,6 +8,8 @@ The cells compete, so that a response is not a function of the cell's own drive.
 atoms become local, oriented and band-pass.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,13 +24,10 @@ class SparseCode(FilterBank):
 
     kind = "sparse_coding"
 
-    def __init__(
-        self, n_cells: int, shape: list[int], standardised: bool, seed: int, n_components: int, penalty: float
-    ) -> None:
-        super().__init__(n_cells, shape, standardised, seed, Competition(penalty))
+    def __init__(self, n_cells: int, n_components: int, penalty: float, **bank: Any) -> None:
+        super().__init__(Competition(penalty), n_cells, **bank)
         self.cells.register_buffer("atoms", self.filters.clone())
         self.n_components, self.penalty = n_components, penalty
-        self.init = {"n_cells": n_cells, "shape": shape, "standardised": standardised, "seed": seed}
         self.init |= {"n_components": n_components, "penalty": penalty}
 
     @property

@@ -1,5 +1,7 @@
 """The figures of filters' shapes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from whybrain.core import Array
@@ -28,10 +30,10 @@ def fit_figure(fields: Array, dog: CentreSurround, gabor: Gabor) -> Figure:
     ranked = np.argsort(-np.maximum(dog.r_squared, gabor.r_squared))
     shown = ranked[np.linspace(0, len(ranked) - 1, min(7, len(ranked))).round().astype(int)]
     examples = np.concatenate([part[shown] for part in (fields, dog.predictions, gabor.predictions)])[:, None]
-    marks = [Points(dog.r_squared, gabor.r_squared), Reference(shapes.GABOR_R_SQUARED)]
+    marks: list[Mark] = [Points(dog.r_squared, gabor.r_squared), Reference(shapes.GABOR_R_SQUARED)]
     marks.append(Reference(shapes.DOG_R_SQUARED, axis="x"))
     panels = [
-        Panel(marks, x="R² of a difference of Gaussians", y="R² of a Gabor", x_limits=(0, 1), y_limits=(0, 1)),  # type: ignore[arg-type]
+        Panel(marks, x="R² of a difference of Gaussians", y="R² of a Gabor", x_limits=(0, 1), y_limits=(0, 1)),
         Panel([as_pictures(examples, len(shown))], title="Filter, difference of Gaussians, Gabor"),
     ]
     caption = (
@@ -42,15 +44,13 @@ def fit_figure(fields: Array, dog: CentreSurround, gabor: Gabor) -> Figure:
 
 
 def mosaic_figure(dog: CentreSurround) -> Figure:
-    height, width = dog.predictions.shape[1:]
     circle = np.append(np.exp(1j * np.linspace(0, 2 * np.pi, 40)), np.nan)
     outlines = (dog.x + 1j * dog.y)[:, None] + dog.centre_width_px[:, None] / 2 * circle
     panels = []
     for colour, (name, polarity) in enumerate({"OFF": -1, "ON": 1}.items()):
         good, poor = (outlines[(dog.polarity == polarity) & (dog.fits == fits)].ravel() for fits in (True, False))
         marks = [Line(good.real, good.imag, colour=colour), Line(poor.real, poor.imag, colour="grey", style="faint")]
-        limits = {"x_limits": (-1.0, float(width)), "y_limits": (float(height), -1.0)}
-        panels.append(Panel(marks, title=f"{name} cells", x="x (px)", y="y (px)", equal_scales=True, **limits))  # type: ignore[arg-type]
+        panels.append(_on_patch(marks, dog.predictions, f"{name} cells"))
     caption = (
         "Each circle is a fitted centre at half height; faint ones are poor fits. In the retina, each type covers "
         "the visual field once, with little overlap and few gaps."
@@ -61,10 +61,8 @@ def mosaic_figure(dog: CentreSurround) -> Figure:
 def gabor_figure(gabor: Gabor) -> Figure:
     x, y, angle, frequency, width, length = (values[gabor.fits] for values in gabor[1:7])
     bars = ((x + 1j * y)[:, None] + (1j * np.exp(1j * angle) * length)[:, None] * [-0.25, 0.25, np.nan]).ravel()
-    rows, columns = gabor.predictions.shape[1:]
-    places: list[Mark] = [Line(bars.real, bars.imag, style="faint"), Points(x, y, colour=0)]
     panels = [
-        Panel(places, x="x (px)", y="y (px)", x_limits=(-1, columns), y_limits=(rows, -1), equal_scales=True),
+        _on_patch([Line(bars.real, bars.imag, style="faint"), Points(x, y, colour=0)], gabor.predictions),
         Panel([Points(np.degrees(angle), frequency)], x="Angle (degrees; 0 is vertical stripes)", y="Cycles per px"),
         Panel([Points(width * frequency, length * frequency)], x="Width (cycles)", y="Length (cycles)"),
     ]
@@ -73,6 +71,13 @@ def gabor_figure(gabor: Gabor) -> Figure:
         "frequencies and envelopes. A good code leaves no place or angle out."
     )
     return Figure("gabors", "Where the Gabors lie", caption, panels)
+
+
+def _on_patch(marks: Sequence[Mark], fields: Array, title: str = "") -> Panel:
+    height, width = fields.shape[1:]
+    return Panel(
+        marks, title=title, x="x (px)", y="y (px)", x_limits=(-1, width), y_limits=(height, -1), equal_scales=True
+    )
 
 
 def radial_mean(values: Array, frequencies: Array, step: float) -> tuple[Array, Array]:

@@ -71,6 +71,6 @@ def _patches(images: Path | None, n_channels: int, height: int, width: int) -> t
     data = source(**settings, size=size, patches=True, channels=n_channels, contrast="unit_variance", mirror=False)
     batches = ImageBatches(data)
     whole = PatchSample.of(batches)
-    corners = (side[..., :height, :width] for side in (whole.train, whole.validation, whole.test))
+    train, validation, test = (side[..., :height, :width] for side in (whole.train, whole.validation, whole.test))
     note = f"Codes were scored on patches from {batches.splits.name}, each image scaled to mean 0 and variance 1."
-    return PatchSample(*corners), [note, *batches.splits.notes]  # type: ignore[arg-type]
+    return PatchSample(train, validation, test), [note, *batches.splits.notes]

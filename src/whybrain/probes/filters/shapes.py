@@ -44,7 +44,7 @@ def shape_analysis(filters: Tensor, name: str) -> Result:
     pixels = filters.numpy(force=True)
     fields = shapes.spatial_profiles(pixels)
     tuning, (n_filters, height, width) = shapes.tuning(fields), fields.shape
-    cells = {f"preferred_{key}": value for key, value in tuning._asdict().items() if key != "orientation_selectivity"}
+    cells = {"preferred_angle": tuning.angle, "preferred_cycles_per_px": tuning.cycles_per_px}
     cells["orientation_selectivity"] = tuning.orientation_selectivity
     oriented = np.mean(tuning.orientation_selectivity > ORIENTED)
     rows = [score("oriented_fraction", oriented)]

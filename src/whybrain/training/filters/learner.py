@@ -14,7 +14,6 @@ from whybrain.data.patch_sample import PatchSample
 from whybrain.training.data import StepwiseDataModule
 from whybrain.training.learner import Learner
 
-WARM_UP, DECAY = 0.02, 0.8  # the first and the last fractions of training, over which the rate is ramped
 KEPT_BY_DEFAULT = 1 / 2  # of the components: the rest are the spectrum's corners, where aliasing and noise lie
 
 
@@ -27,6 +26,7 @@ class FilterLearner(Learner, ABC):
 
     title: str  # these two are for the report
     idea: str
+    n_steps: int  # by default
     default_size = 16
     needs_batches = True
     weights: nn.Parameter
@@ -34,23 +34,22 @@ class FilterLearner(Learner, ABC):
     variances: Tensor
     axes: Tensor
 
-    def __init__(self, learning_rate: float, n_steps: int) -> None:
+    def __init__(self, learning_rate: float) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.learning_rate, self.n_steps = learning_rate, n_steps
+        self.learning_rate = learning_rate
 
     def build(self, sample: PatchSample, seed: int) -> None:
         """Make the model and the optimiser, now that the patches are known."""
         self.sample = sample
-        self.start({"shape": list(sample.shape), "standardised": sample.standardised, "seed": seed})
+        self.start(shape=list(sample.shape), standardised=sample.standardised, seed=seed)
         self.optimiser = torch.optim.Adam(self.parameter_groups(), betas=(0.9, 0.99), eps=1e-12, fused=True)
-        self.peak_rates = [group["lr"] for group in self.optimiser.param_groups]
         with torch.no_grad():
             self.settle()
 
     @abstractmethod
-    def start(self, init: dict[str, Any]) -> None:
-        """Set ``model`` and ``weights``. ``init`` holds the arguments that every bank takes."""
+    def start(self, **bank: Any) -> None:
+        """Set ``model`` and ``weights``. ``bank`` holds the arguments that every bank takes."""
 
     @abstractmethod
     def find_gradients(self, batch: Any) -> dict[str, Tensor]:
@@ -70,15 +69,10 @@ class FilterLearner(Learner, ABC):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.optimiser
 
-    @property
-    def ramp(self) -> float:
-        return min(1, 0.1 + self.fraction_done / WARM_UP, (1 - self.fraction_done) / DECAY)
-
     def training_step(self, batch: Any) -> dict[str, Tensor]:
         self.optimiser.zero_grad()
         scores = self.find_gradients(batch)
-        for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
-            group["lr"] = peak * self.ramp
+        self.ramp_rates(self.optimiser)
         self.optimiser.step()
         with torch.no_grad():
             self.settle()

@@ -10,8 +10,6 @@ from whybrain.metrics.filters.linear_channel import linear_information, mode_inf
 from whybrain.models.filters.linear import Form, LinearFilters
 from whybrain.training.filters.learner import FilterLearner, require_output_noise
 
-N_STEPS = 400
-
 
 class LinearLearner(FilterLearner):
     """Gradient ascent on the information, with the filters scaled to the budget at every step.
@@ -27,6 +25,7 @@ class LinearLearner(FilterLearner):
 
     title = "Linear filters"
     idea = "This model sends as much information as it can through noise, on a fixed budget of power."
+    n_steps = 400
     needs_batches = False
 
     def __init__(
@@ -39,19 +38,14 @@ class LinearLearner(FilterLearner):
         drift_speed: PositiveFloat = 1.0,
         learning_rate: PositiveFloat = 0.1,
     ) -> None:
-        super().__init__(learning_rate, N_STEPS)
+        super().__init__(learning_rate)
         require_output_noise(output_noise)
         self.form, self.n_cells, self.drift_speed = form, n_cells, drift_speed
         self.input_noise, self.output_noise, self.power = input_noise, output_noise, power
 
-    def start(self, init: dict[str, Any]) -> None:
-        channel: dict[str, Any] = {
-            "input_noise": self.input_noise,
-            "output_noise": self.output_noise,
-            "power": self.power,
-        }
-        model = LinearFilters(self.n_cells, **init, form=self.form, **channel, drift_speed=self.drift_speed)
-        self.model = model
+    def start(self, **bank: Any) -> None:
+        channel = self.input_noise, self.output_noise, self.power
+        self.model = model = LinearFilters(self.n_cells, self.form, *channel, self.drift_speed, **bank)
         self.keep_components(self.sample.rank, torch.float64)
         if self.form == "dense":
             start = model.filters.double() @ self.axes.T

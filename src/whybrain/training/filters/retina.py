@@ -12,10 +12,9 @@ from whybrain.metrics.filters.local_information import local_information
 from whybrain.models.filters.retina import Retina
 from whybrain.training.filters.learner import FilterLearner, require_output_noise
 
-N_STEPS = 6000
 HOMEOSTASIS = 0.05  # how much of a batch's error in rate the gain corrects, at the peak learning rate
 PRICE_MEMORY = 0.05
-NONLINEARITY_RATE = 0.1  # of the filters' learning rate
+NONLINEARITY_RATE = 0.05  # of the filters' learning rate
 N_VALIDATION = 512
 
 
@@ -34,26 +33,26 @@ class RetinaLearner(FilterLearner):
 
     title = "A retina"
     idea = "This model sends as much information as it can through noise, on a fixed budget of spikes."
+    n_steps = 4000
     prices: Tensor
     information = staticmethod(local_information)
 
     def __init__(
         self,
         n_cells: PositiveInt = 100,
-        input_noise: NonNegativeFloat = 0.3,
-        output_noise: NonNegativeFloat = 3.0,
+        input_noise: NonNegativeFloat = 0.4,
+        output_noise: NonNegativeFloat = 2.0,
         rate: PositiveFloat = 1.0,
         learn_knee: bool = False,
-        learning_rate: PositiveFloat = 0.15,
+        learning_rate: PositiveFloat = 0.3,
     ) -> None:
-        super().__init__(learning_rate, N_STEPS)
+        super().__init__(learning_rate)
         require_output_noise(output_noise)
         self.n_cells, self.input_noise, self.output_noise, self.rate = n_cells, input_noise, output_noise, rate
         self.learn_knee = learn_knee
 
-    def start(self, init: dict[str, Any]) -> None:
-        noises: dict[str, Any] = {"input_noise": self.input_noise, "output_noise": self.output_noise}
-        self.model = Retina(self.n_cells, **init, **noises, rate=self.rate)
+    def start(self, **bank: Any) -> None:
+        self.model = Retina(self.n_cells, self.input_noise, self.output_noise, self.rate, **bank)
         self.model.cells.log_knees.requires_grad_(self.learn_knee)
         self.keep_components(self.sample.rank)
         self.weights = nn.Parameter(self.model.filters @ self.axes.T * self._spreads())

@@ -11,7 +11,6 @@ from whybrain.metrics.filters.lasso import lasso_cost, sparse_codes
 from whybrain.models.filters.sparse import SparseCode
 from whybrain.training.filters.learner import FilterLearner
 
-N_STEPS = 2000
 TOLERANCE = 0.05  # rough codes give a gradient that is as good, at a fraction of the cost
 
 
@@ -26,6 +25,7 @@ class SparseLearner(FilterLearner):
 
     title = "A sparse code"
     idea = "This model explains each patch with as little activity as it can."
+    n_steps = 2000
 
     def __init__(
         self,
@@ -34,12 +34,12 @@ class SparseLearner(FilterLearner):
         penalty: PositiveFloat = 1.0,
         learning_rate: PositiveFloat = 0.2,
     ) -> None:
-        super().__init__(learning_rate, N_STEPS)
+        super().__init__(learning_rate)
         self.n_cells, self.n_components, self.penalty = n_cells, n_components, penalty
 
-    def start(self, init: dict[str, Any]) -> None:
+    def start(self, **bank: Any) -> None:
         n_components = self.checked_components(self.n_components, "model.n_components")
-        self.model = SparseCode(self.n_cells, **init, n_components=n_components, penalty=self.penalty)
+        self.model = SparseCode(self.n_cells, n_components, self.penalty, **bank)
         self.keep_components(n_components)
         self.weights = nn.Parameter(self.model.filters @ self.axes.T)
 
