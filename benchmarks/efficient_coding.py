@@ -6,11 +6,11 @@ Runs are kept in FOLDER, and one that is already there is not trained again.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from common import Targets, command, real_data
 from PIL import Image
 
@@ -50,7 +50,7 @@ def linear(targets):
 
 
 def retina(targets):
-    batches = ImageBatches(DATA, seed=1000)  # patches that no run has seen, from the training images
+    batches = ImageBatches(replace(DATA, downsample="auto"), seed=1000)  # a fresh draw from the training images
     batches.load()
     for seed in range(3):
         name = f"retina{seed}"
@@ -60,15 +60,14 @@ def retina(targets):
             count, width, order = (scores[f"{key} {kind}"] for key in ("n_cells", "centre_width_px", "regularity"))
             cells = f"{count:.0f} {kind} cells ({width:.1f} px wide, regularity {order:.1f})"
             targets.at_least(f"{name}: coverage by {cells}", scores[f"coverage {kind}"], 0.9)
-        model = wb.load(FOLDER / name)
-        with torch.no_grad():
-            rates = torch.stack([model.respond(batches[step].images)[0].mean(0) for step in range(50)]).mean(0)
+        rates = wb.load(FOLDER / name).mean_rates(batches[step].images for step in range(100)).mean(0)
         worst = float((rates - 1).abs().max())
         targets.check(f"{name}: rates", f"mean {rates.mean():.4f}, worst cell {worst:.1%} off", worst <= 0.02)
 
 
 def low_noise(targets):
-    scores = scores_of("low_noise", "experiment=retina", "model.input_noise=0.1", "model.output_noise=0.1")
+    noises = "model.input_noise=0.1", "model.output_noise=0.1"
+    scores = scores_of("low_noise", "experiment=retina", *noises, "trainer.max_steps=1500")
     targets.at_least("oriented filters at low noise", scores["oriented_fraction"], 0.5)
 
 

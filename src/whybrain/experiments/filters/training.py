@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pandas as pd
+import torch
 
 from whybrain.core import InputError, Recording, Result, progress
 from whybrain.core.result import combine
@@ -11,13 +12,13 @@ from whybrain.data.patch_sample import PatchSample
 from whybrain.data.sources import ImageData
 from whybrain.experiments.filters.scoring import score_bank
 from whybrain.models.checkpoints import save_model
-from whybrain.models.filters.retina import Retina
 from whybrain.models.loading import untrained
 from whybrain.probes.rsa import rsa
 from whybrain.runs import Run
 from whybrain.training.curves import learning_curves
 from whybrain.training.data import ImageDataModule
 from whybrain.training.filters.learner import FilterLearner, NoBatches
+from whybrain.training.filters.retina import RetinaLearner
 from whybrain.training.fitting import fit
 from whybrain.training.settings import Training
 
@@ -62,10 +63,14 @@ def learn(
         )
     run.record.data = batches.data.describe()
     run.depends_on({"images": batches.splits.digest})
+    is_retina = isinstance(model, RetinaLearner)
+    if is_retina and batches.data.mirror:
+        # Else a cell gains by facing the tilt that has more variance in the covariance than it costs in the batches.
+        sample = replace(sample, train=torch.cat([sample.train, sample.train.flip(-1)]))
     model.build(sample, run.record.seed)
     feed = ImageDataModule(batches) if model.needs_batches else NoBatches()
     history = fit(model, feed, replace(trainer, accelerator="cpu", precision="32-true"), run)
-    if isinstance(model.model, Retina):
+    if is_retina:
         batches.load()  # a run that was resumed at its end has not
         steps = progress(range(history["step"].iloc[-1]), "Setting the gains")
         model.model.calibrate(batches[step].images for step in steps)
