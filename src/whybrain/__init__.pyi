@@ -1,3 +1,5 @@
+from .codec import compress as compress
+from .codec import decompress as decompress
 from .core import InputError as InputError
 from .core import Recording as Recording
 from .core import Result as Result

@@ -1,10 +1,11 @@
-"""The two commands. Heavy imports wait until there is work to do, so that ``--help`` is quick."""
+"""The train and evaluate commands. Heavy imports wait until there is work to do, so that ``--help`` is quick."""
 
 import argparse
 import logging
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -33,11 +34,16 @@ def evaluate() -> NoReturn:
 
 
 def _start(command: str) -> NoReturn:
+    quieten()
+    sys.exit(main(command, sys.argv[1:]))
+
+
+def quieten() -> None:
+    """Hide the libraries' noise, and let SIGTERM unwind the program as Ctrl-C does."""
     if not sys.warnoptions:  # python -W default brings the libraries' remarks back
         warnings.simplefilter("ignore")
         logging.disable(logging.WARNING)
     signal.signal(signal.SIGTERM, _stop)
-    sys.exit(main(command, sys.argv[1:]))
 
 
 def main(command: str, argv: list[str]) -> int:
@@ -63,22 +69,28 @@ def main(command: str, argv: list[str]) -> int:
     if arguments.help:
         print(parser.format_help(), catalogue.describe(), sep="\n")
         return 0
-    return _run(catalogue, arguments, parser.prog)
+    return exit_status(lambda: _run(catalogue, arguments, parser.prog))
 
 
-def _run(catalogue: Catalogue, arguments: argparse.Namespace, program: str) -> int:
+def _run(catalogue: Catalogue, arguments: argparse.Namespace, program: str) -> None:
     import yaml
 
     from whybrain.cli.jobs import plan
     from whybrain.cli.running import run_job
+
+    for job in plan(catalogue, arguments.words, arguments.multirun):
+        if arguments.settings:
+            print(yaml.safe_dump({"seed": job.run.record.seed} | job.call.plain(), sort_keys=False))
+        else:
+            run_job(job, program)
+
+
+def exit_status(work: Callable[[], None]) -> int:
+    """Do ``work``, and turn a user's mistake into one message."""
     from whybrain.core.errors import InputError, Stopped, TrainingError
 
     try:
-        for job in plan(catalogue, arguments.words, arguments.multirun):
-            if arguments.settings:
-                print(yaml.safe_dump({"seed": job.run.record.seed} | job.call.plain(), sort_keys=False))
-            else:
-                run_job(job, program)
+        work()
     except (InputError, TrainingError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

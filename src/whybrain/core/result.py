@@ -59,7 +59,7 @@ def combine(title: str, parts: Sequence[Result]) -> Result:
     headlines = [part.scores if part.headline is None else part.headline for part in parts]
     return Result(
         title,
-        "\n\n".join(part.summary for part in parts),
+        "\n\n".join(part.summary for part in parts if part.summary),
         score_table(row for part in parts for row in part.scores.to_dict("records")),
         [figure for part in parts for figure in part.figures],
         metrics={name: meaning for part in parts for name, meaning in part.metrics.items()},

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from whybrain.core import Array, Images, progress
 from whybrain.data.exposure import MEAN_LUMINANCE, Normalised, is_dark, sharp_block
+from whybrain.data.images import is_grey
 from whybrain.data.mirroring import mirroring_changes_classes
 from whybrain.data.patches import patches_from
 from whybrain.data.resize import stack_square
@@ -56,12 +57,17 @@ class Resized:
 
 
 class ImageBatches:
-    """A source made ready for one model. ``data`` holds its settings with every "auto" decided."""
+    """A source made ready for one model. ``data`` holds its settings with every "auto" decided.
 
-    def __init__(self, data: ImageData, seed: int = 0, default_size: int = 32) -> None:
+    With ``keep_grey``, a source of grey images gives one channel, whatever ``data.channels`` allows.
+    """
+
+    def __init__(self, data: ImageData, seed: int = 0, default_size: int = 32, keep_grey: bool = False) -> None:
         self.size, self.seed = data.size or default_size, seed
         data = replace(data, size=self.size)
         self.splits: Splits = data.splits()
+        if keep_grey and all(map(is_grey, self.splits.train.sample(64))):
+            data = replace(data, channels=1)
         if data.exposure == "auto":
             data = replace(data, exposure="equal_mean" if is_dark(self.splits.train) else "as_is")
         block = data.downsample if data.patches else 1
@@ -132,11 +138,16 @@ class ImageBatches:
             notes.append(f"Each image was scaled to a mean luminance of {MEAN_LUMINANCE}, and clipped at 1.")
         return [*notes, *splits.notes]
 
-    def _prepared(self, split: Split) -> Images:
+    def normalised(self, split: Split) -> Split:
+        """The images at their own sizes, with the training images' channels, exposure and contrast."""
         data = self.data
         scalings = data.exposure == "equal_mean", data.contrast == "unit_variance"
         images = Normalised(split, data.channels, *scalings, data.exposure == "linear", self.downsample)
-        return images if data.patches else Resized(images, self.size, data.channels)
+        return Split.whole(images, split.labels)
+
+    def _prepared(self, split: Split) -> Images:
+        images = self.normalised(split)
+        return images if self.data.patches else Resized(images, self.size, self.data.channels)
 
     def _order(self, epoch: int) -> Array:
         if epoch not in self._orders:

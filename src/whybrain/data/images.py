@@ -73,6 +73,16 @@ def from_pixels(pixels: Array) -> Array:
     return image
 
 
+def to_pixels(image: Array) -> Array:
+    """8-bit pixels: (height, width) for a grey image, and otherwise (height, width, 3)."""
+    pixels = (255 * image).round().astype(np.uint8)
+    return pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0)
+
+
+def is_grey(image: Array) -> bool:
+    return all(np.array_equal(image[0], channel) for channel in image[1:])
+
+
 def with_channels(image: Array, n_channels: int) -> Array:
     """The image as grey (1 channel) or as RGB (3)."""
     if len(image) == n_channels:

@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 from whybrain.core import Recording, Result
-from whybrain.core.result import combine
 from whybrain.data.batches import ImageBatches
 from whybrain.data.sources import ImageData
-from whybrain.models.loading import untrained
+from whybrain.experiments.brain_check import with_brain_match
 from whybrain.probes.classification import classification
-from whybrain.probes.rsa import rsa
 from whybrain.runs import Run
 from whybrain.training.classifier import Classifier
 from whybrain.training.curves import BrainMatch, brain_curves, learning_curves
@@ -57,7 +55,4 @@ def train_cnn(
         figures=[learning_curves(history), *tested.figures, *brain_curves(history, "accuracy")],
         notes=[*batches.notes(), *[GLANCES] * model.is_own],
     )
-    if recording is None:
-        return trained
-    run.record.data_hashes |= recording.hashes
-    return combine(trained.title, [trained, rsa([network, untrained(network)], recording, seed=seed)])
+    return with_brain_match(trained, network, recording, run)

@@ -17,8 +17,10 @@ from whybrain.experiments.filters.scoring import BANK_METRICS, score_bank
 from whybrain.models.backbones import Backbone
 from whybrain.models.cnn import CNN
 from whybrain.models.loading import load, model_path, untrained
+from whybrain.models.vae.network import VAE
 from whybrain.probes.classification import classification
 from whybrain.probes.features import by_name
+from whybrain.probes.vae.scoring import score_vae
 from whybrain.runs import Run
 
 
@@ -96,6 +98,7 @@ def _bank_metrics(model: Any, batches: ImageBatches) -> Result:
 OWN_METRICS: dict[str, Callable[[Any, ImageBatches], Result]] = {
     **dict.fromkeys((CNN.kind, Backbone.kind), _classifier_metrics),
     **dict.fromkeys(BANK_METRICS, _bank_metrics),
+    VAE.kind: score_vae,
 }
 
 

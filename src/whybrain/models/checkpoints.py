@@ -16,14 +16,16 @@ from whybrain.core import InputError, choose
 from whybrain.core.files import replacing
 from whybrain.models.backbones import Backbone
 from whybrain.models.cnn import CNN
+from whybrain.models.dqn.agent import QNetwork
 from whybrain.models.filters.ica import IndependentComponents
 from whybrain.models.filters.linear import LinearFilters
 from whybrain.models.filters.retina import Retina
 from whybrain.models.filters.sparse import SparseCode
+from whybrain.models.vae.network import VAE
 
 FORMAT = 1
 KINDS: dict[str, type[nn.Module]] = {
-    kind.kind: kind for kind in (CNN, Backbone, LinearFilters, Retina, IndependentComponents, SparseCode)
+    kind.kind: kind for kind in (CNN, Backbone, VAE, LinearFilters, Retina, IndependentComponents, SparseCode, QNetwork)
 }
 ENTRY_POINT_GROUP = "whybrain.models"
 
@@ -37,7 +39,7 @@ def save_model(model: Any, path: Path) -> None:
 def read_model(path: Path) -> Any:
     """The model in ``path``, in eval mode."""
     stored = read_tensors(path, ("kind", "init", "state_dict"), FORMAT)
-    kind = _kind(str(stored["kind"]))
+    kind = kind_named(str(stored["kind"]))
     try:
         model = kind(**stored["init"])
         model.load_state_dict(stored["state_dict"])
@@ -73,7 +75,7 @@ def read_tensors(path: Path, keys: tuple[str, ...], newest_format: int) -> dict[
     return stored
 
 
-def _kind(name: str) -> type[nn.Module]:
+def kind_named(name: str) -> type[nn.Module]:
     if name in KINDS:
         return KINDS[name]
     installed = entry_points(group=ENTRY_POINT_GROUP)

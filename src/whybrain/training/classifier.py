@@ -14,7 +14,7 @@ from whybrain.models.backbones import Backbone, preprocessing
 from whybrain.models.cnn import CNN
 from whybrain.probes.classification import logits
 from whybrain.training.learner import Learner
-from whybrain.training.muon import Muon
+from whybrain.training.muon import NormalisedMuon
 
 FEWEST_STEPS = 100
 
@@ -90,7 +90,8 @@ class Classifier(Learner):
                 {"params": readout, "lr": self.learning_rate / 30},
                 {"params": biases, "lr": self.learning_rate / 6},
             ]
-            optimiser = Muon([parameter for parameter in trained if parameter.ndim == 4], self.learning_rate, others)
+            filters = [parameter for parameter in trained if parameter.ndim == 4]
+            optimiser = NormalisedMuon(filters, self.learning_rate, others)
         else:
             groups = [
                 {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": 0.05},

@@ -1,0 +1,5 @@
+"""Real files from a hierarchical VAE."""
+
+from whybrain.codec.coding import compress, decompress
+
+__all__ = ["compress", "decompress"]

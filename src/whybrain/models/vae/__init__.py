@@ -1,0 +1,1 @@
+"""The hierarchical VAE. ``network`` puts its parts together."""

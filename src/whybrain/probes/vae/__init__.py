@@ -1,0 +1,1 @@
+"""What a hierarchical VAE has learned: its levels, its files and its variability."""
