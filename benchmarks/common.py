@@ -52,3 +52,11 @@ class Targets:
 def command(script, *words):
     """Run ``train.py`` or ``evaluate.py`` as a user would, and return the seconds that it took."""
     return timed(lambda: subprocess.run([sys.executable, ROOT / script, *words], check=True))[0]
+
+
+def trained(out, *words):
+    """The folder of a finished run, which is made or resumed where it is not there yet."""
+    if not (out / "report.html").exists():
+        seconds = command("train.py", *([f"resume={out}"] if out.exists() else [*words, f"out={out}"]))
+        print(f"     {out.name} took {seconds:.0f} s")
+    return out

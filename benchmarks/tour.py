@@ -10,7 +10,12 @@ from pathlib import Path
 import pandas as pd
 from common import Targets, command
 
-FLOORS = {"cnn": ("accuracy", 0.9), "retina": ("information_bits", 6), "sparse_coding": ("gabor_fraction", 0.6)}
+FLOORS = {
+    "cnn": ("accuracy", 0.9),
+    "vae": ("meaning_kept", 0.6),
+    "retina": ("information_bits", 6),
+    "sparse_coding": ("gabor_fraction", 0.6),
+}
 
 with tempfile.TemporaryDirectory() as scratch, Targets() as targets:
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
@@ -20,5 +25,7 @@ with tempfile.TemporaryDirectory() as scratch, Targets() as targets:
         metric, floor = FLOORS[run.name]
         command("evaluate.py", f"checkpoint={run}", "baselines=[untrained]", f"out={folder / run.name}")
         scores = pd.read_csv(folder / run.name / "scores.csv")
-        trained, untrained = scores.loc[scores["metric"] == metric, "value"]
+        trained, untrained = (
+            scores[scores["metric"] == metric].groupby("model", sort=False)["value"].first().filter(like=run.name)
+        )
         targets.at_least(f"{run.name} {metric} (untrained: {untrained:.3g})", trained, floor)

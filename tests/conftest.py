@@ -31,3 +31,23 @@ def write_images(tmp_path):
         return tmp_path / folder
 
     return write
+
+
+@pytest.fixture(scope="session")
+def make_vae():
+    """Builds a small VAE with every weight disturbed, so that no part of it sits idle at zero."""
+    import torch
+
+    from whybrain.models.seeding import seeded
+    from whybrain.models.vae.network import VAE
+
+    def make(seed=0, **changes):
+        settings = {"n_channels": 3, "n_levels": 4, "posterior": "uniform", "likelihood": "gaussian", "beta": 1.0}
+        settings |= {"qualities": [10, 90], "n_gist_units": 4, "width": 8, "polish_widths": [], "diffusion_widths": []}
+        model = VAE(seed, 32, **settings | changes).eval().requires_grad_(False)
+        with seeded(seed):
+            for name, weights in model.named_parameters():
+                weights += torch.randn_like(weights) * (0.001 if "filters" in name else 0.02)
+        return model
+
+    return make

@@ -8,3 +8,4 @@ _target_: whybrain.experiments.vae.train_vae
 data:
   patches: true
   batch_size: 6
+  mirror: true

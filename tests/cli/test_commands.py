@@ -57,7 +57,7 @@ def test_the_tour_writes_a_whole_run_for_each_model_and_one_report(capsys):
     (folder,) = Path("runs").iterdir()
     assert [path.name for path in Path().iterdir()] == ["runs"]
     assert capsys.readouterr().out.endswith(f"Report: {folder / 'report.html'}\n")
-    models = {name + stage for name in ("cnn", "retina", "sparse_coding") for stage in ("", " (untrained)")}
+    models = {name + stage for name in ("cnn", "vae", "retina", "sparse_coding") for stage in ("", " (untrained)")}
     assert set(scores(folder, "rsa")["model"]) == models | {"pixels", "gabor"}
     assert scores(folder, "rsa")["region"].str.contains("simulated").all()
     figures = [

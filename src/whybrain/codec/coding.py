@@ -49,7 +49,7 @@ def compress(
 @torch.inference_mode()
 def encode(model: Model, image: Array, levels: int | None = None, quality: int | None = None) -> Encoded:
     """Like ``compress``, for an image (1 or 3, height, width) in [0, 1]."""
-    network = network_of(model)
+    network = as_vae(model).module
     n_channels = 1 if is_grey(image) else 3
     if n_channels > network.n_channels:
         raise InputError(
@@ -79,7 +79,7 @@ def decompress(model: Model, content: bytes, *, levels: int | None = None, seed:
         levels: how many of the file's levels to use. Only those need to be there.
         seed: for drawing the levels that are left out. With None they take the prior's mean, which is blurred.
     """
-    network = network_of(model)
+    network = as_vae(model).module
     _checked_levels(levels, network.n_levels, model.name)
     header, tiles = container.read(bytes(content), levels)
     if header.model != fingerprint(network) or header.n_levels > network.n_levels:
@@ -151,11 +151,11 @@ def _rungs(prior: Prior) -> Array:
     return prior.rung.to(torch.uint8).numpy().ravel()
 
 
-def network_of(model: Model) -> Network:
+def as_vae(model: Model) -> VAE:
     if not isinstance(model, VAE):
         name = getattr(model, "name", model)
         raise InputError(f"{name} cannot make files. Load a run of experiment=vae or experiment=codec.")
-    return model.module
+    return model
 
 
 def _checked_levels(levels: int | None, most: int, holder: str) -> int:

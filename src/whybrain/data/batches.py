@@ -59,15 +59,19 @@ class Resized:
 class ImageBatches:
     """A source made ready for one model. ``data`` holds its settings with every "auto" decided.
 
-    With ``keep_grey``, a source of grey images gives one channel, whatever ``data.channels`` allows.
+    A model that ``adapts`` gets one channel from grey images, and by default no larger patches than they hold.
     """
 
-    def __init__(self, data: ImageData, seed: int = 0, default_size: int = 32, keep_grey: bool = False) -> None:
+    def __init__(self, data: ImageData, seed: int = 0, default_size: int = 32, adapts: bool = False) -> None:
         self.size, self.seed = data.size or default_size, seed
+        self.splits: Splits = replace(data, size=self.size).splits()
+        if adapts:
+            sample = [(is_grey(image), min(image.shape[1:])) for image in self.splits.train.sample(64)]
+            if all(grey for grey, _ in sample):
+                data = replace(data, channels=1)
+            if data.patches and not data.size:
+                self.size = min(self.size, *(side for _, side in sample))
         data = replace(data, size=self.size)
-        self.splits: Splits = data.splits()
-        if keep_grey and all(map(is_grey, self.splits.train.sample(64))):
-            data = replace(data, channels=1)
         if data.exposure == "auto":
             data = replace(data, exposure="equal_mean" if is_dark(self.splits.train) else "as_is")
         block = data.downsample if data.patches else 1

@@ -6,16 +6,19 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from whybrain.core import InputError, Recording, Result, listed
-from whybrain.core.result import side_by_side
+from whybrain.core.result import combine, side_by_side
 from whybrain.data.batches import ImageBatches
 from whybrain.data.patch_sample import PatchSample
 from whybrain.data.sources import ImageData, open_source
+from whybrain.experiments.dqn.scoring import Retest, score_agent
+from whybrain.experiments.dqn.seeds import across_seeds, agents_in
 from whybrain.experiments.filters.scoring import BANK_METRICS, score_bank
 from whybrain.models.backbones import Backbone
 from whybrain.models.cnn import CNN
+from whybrain.models.dqn.agent import QNetwork
 from whybrain.models.loading import load, model_path, untrained
 from whybrain.models.vae.network import VAE
 from whybrain.probes.classification import classification
@@ -32,6 +35,8 @@ def evaluate(
     data: ImageData | None = None,
     layers: list[str] | None = None,
     baselines: tuple[Literal["pixels", "gabor", "untrained"], ...] = (),
+    env: Retest = Retest(),
+    n_episodes: PositiveInt | None = None,
 ) -> Result:
     """Score one checkpoint or several.
 
@@ -42,7 +47,12 @@ def evaluate(
         data: by default, what the (first) checkpoint was trained on.
         layers: each model uses those that it has; one that has none of them keeps its defaults.
         baselines: models to score beside the checkpoints.
+        env: changes to an agent's environment. It plays ``n_episodes`` there.
     """
+    if len(checkpoint) == 1 and probe is None and recording is None and (swept := agents_in(checkpoint[0])):
+        if env == Retest() and n_episodes is None:  # then the runs' own scores answer the question
+            return across_seeds(swept, seed=run.record.seed)
+        checkpoint = [str(each.folder) for each in swept]
     models = [load(source) for source in checkpoint]
     if layers:
         _select(models, layers)
@@ -56,8 +66,14 @@ def evaluate(
             raise InputError("Pixels and Gabor energy have no metrics of their own. Give a recording= or probe=.")
         sources = checkpoint * (len(models) // len(checkpoint))
         named = zip(by_name(models).items(), sources, strict=True)
-        results = {name: _own_metrics(model, source, data, run) for (name, model), source in named}
+        results = {
+            name: score_agent(model, env.of(model), n_episodes, run.record.seed)
+            if isinstance(model, QNetwork)
+            else _own_metrics(model, source, data, run)
+            for (name, model), source in named
+        }
         result = side_by_side(f"The own metrics of {listed(results)}", results)
+        result = _with_seeds(result, checkpoint, list(results.values()), run.record.seed)
     else:
         if probe is None:
             from whybrain.probes.rsa import rsa
@@ -70,6 +86,15 @@ def evaluate(
             run.record.data_hashes |= arguments["recording"].hashes
         result = probe(models, **arguments)
     return replace(result, notes=[*result.notes, *_unfinished(checkpoint)])
+
+
+def _with_seeds(whole: Result, sources: list[str], parts: list[Result], seed: int) -> Result:
+    """Several agents' runs are also summed up across their seeds."""
+    runs = [run for run in map(_training_run, sources) if run and (run.folder / "episodes.csv").exists()]
+    if len(sources) < 2 or len(runs) < len(sources):
+        return whole
+    returns = [part.arrays["returns"].mean() for part in parts[: len(runs)]]
+    return combine(whole.title, [across_seeds(runs, returns, seed), whole])
 
 
 def _select(models: list[Any], layers: list[str]) -> None:
@@ -115,6 +140,8 @@ def _own_metrics(model: Any, source: str, data: ImageData | None, run: Run) -> R
 
 
 def _labelled_images(model: Any, source: str, data: ImageData | None, run: Run) -> Recording:
+    if isinstance(model, QNetwork) and data is None:
+        raise InputError(f"{source} learned from its own play, so it has no test images. Give recording= or data=.")
     whole = {"patches": False, "contrast": "as_is", "size": None} if hasattr(model, "data_settings") else {}
     batches = _batches(model, source, data, run, **whole)
     images = batches.held_out(batches.splits.test)

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from whybrain.core import Recording, Result
 from whybrain.core.result import combine
-from whybrain.data.sources import Objects, Photographs
+from whybrain.data.sources import Objects, Photographs, Textures
 from whybrain.experiments.cnn import train_cnn
 from whybrain.experiments.filters.training import train_filters
+from whybrain.experiments.vae import train_vae
 from whybrain.models.loading import load, untrained
 from whybrain.probes.rsa import rsa
 from whybrain.runs import Run, write_result
@@ -14,6 +15,7 @@ from whybrain.training.classifier import Classifier
 from whybrain.training.filters.retina import RetinaLearner
 from whybrain.training.filters.sparse import SparseLearner
 from whybrain.training.settings import Training
+from whybrain.training.vae import VAELearner
 
 INTRODUCTION = (
     "A normative model asks why a brain is built as it is: choose a goal, optimise a model for it, and see "
@@ -24,6 +26,11 @@ INTRODUCTION = (
 
 def _cnn(run: Run, trainer: Training) -> Result:
     return train_cnn(Classifier(epochs=4), Objects(n_images=12_000), run, trainer)
+
+
+def _vae(run: Run, trainer: Training) -> Result:
+    data = Textures(n_images=400, size=32, patches=True, batch_size=24, mirror=True)
+    return train_vae(VAELearner(levels=3, gist_units=8, diffusion_widths=(16, 32), steps=400), data, run, trainer)
 
 
 def _patches(size: int, batch_size: int) -> Photographs:
@@ -47,6 +54,7 @@ def _lasting(trainer: Training, n_steps: int) -> Training:
 # Each model's training, then the score and the figures from its report that the tour puts first.
 STOPS = {
     "cnn": (_cnn, "accuracy", ("curves", "filters", "preferred_images")),
+    "vae": (_vae, "meaning_kept", ("ladder", "rates")),
     "retina": (_retina, "information_bits", ("filters", "mosaics")),
     "sparse_coding": (_sparse_coding, "gabor_fraction", ("filters",)),
 }
@@ -64,7 +72,7 @@ def tour(recording: Recording, run: Run, trainer: Training = Training()) -> Resu
             for figure in result.figures
             if figure.name in shown
         ]
-        headline = result.scores[result.scores["metric"] == metric]
+        headline = result.scores[result.scores["metric"] == metric][:1]
         summary = f"{name}: " + " ".join(result.summary.split("\n\n")[:2])  # its own report has the rest
         parts.append(replace(result, summary=summary, headline=headline, figures=figures, tables={}, arrays={}))
         model = load(part.folder)

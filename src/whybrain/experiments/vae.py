@@ -26,7 +26,7 @@ def train_vae(
 
     With a ``recording``, its levels are also compared with it.
     """
-    batches = ImageBatches(data, run.record.seed, model.default_size, keep_grey=True)
+    batches = ImageBatches(data, run.record.seed, model.default_size, adapts=True)
     run.record.data = batches.data.describe()
     run.depends_on({"images": batches.splits.digest})
     model.build(batches, run.record.seed)

@@ -59,7 +59,7 @@ def bd_rate(
         distinct, first = np.unique(np.asarray(score), return_index=True)
         if len(distinct) < 2:
             return math.nan
-        curves.append(PchipInterpolator(distinct, np.log(size)[first]))
+        curves.append(PchipInterpolator(distinct, np.log(np.asarray(size))[first]))
     low, high = max(within[0], *(curve.x[0] for curve in curves)), min(within[1], *(curve.x[-1] for curve in curves))
     ours, reference = (curve.integrate(low, high) for curve in curves)
     return math.expm1((ours - reference) / (high - low)) if high > low else math.nan

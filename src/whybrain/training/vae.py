@@ -55,7 +55,7 @@ class VAELearner(Learner):
         likelihood: Literal["gaussian", "laplace"] = "gaussian",
         beta: Annotated[float, Field(ge=0.05, le=1000)] = 1.0,
         kl_warm_up: Annotated[float, Field(ge=0, le=1)] = 0.03,
-        qualities: tuple[Quality, Quality] = (75, 75),
+        qualities: tuple[Quality, Quality] = (90, 90),
         gist_units: PositiveInt = 24,
         width: Annotated[int, Field(ge=1, le=512)] = 32,
         polish_widths: Widths = (),

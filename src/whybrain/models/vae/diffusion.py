@@ -17,11 +17,11 @@ from torch import Tensor, nn
 from torch.fft import irfft2, rfft2
 from torch.nn import functional
 
-from whybrain.models.vae.gist import natural_spectrum, spectrum
-from whybrain.models.vae.lapped import opponent
+from whybrain.models.vae.gist import Cells, natural_spectrum, spectrum
+from whybrain.models.vae.lapped import BLOCK, opponent
 from whybrain.models.vae.unet import UNet
 
-SIZE, N_HIDDEN = 64, 192
+LARGEST_CROP, N_HIDDEN = 64, 192
 LOG_NOISES = (2.3, -3.0)  # the first and the last noise SD, relative to the texture's own
 N_STEPS = 24
 RIM = 3  # px at a crop's edge, which the Fourier transform wraps around
@@ -40,13 +40,13 @@ class Texture(NamedTuple):
 
 
 class Diffusion(nn.Module):
-    def __init__(self, n_channels: int, n_gist_units: int, widths: Sequence[int]) -> None:
+    def __init__(self, n_channels: int, n_gist_units: int, widths: Sequence[int], patch_size: int) -> None:
         super().__init__()
-        self.n_channels = n_channels
+        self.n_channels, self.size = n_channels, min(LARGEST_CROP, Cells.over(patch_size, patch_size).size[0] * BLOCK)
         self.describe = nn.Sequential(
             nn.Linear(n_gist_units, N_HIDDEN), nn.SiLU(), nn.Linear(N_HIDDEN, N_HIDDEN), nn.SiLU()
         )
-        self.head = nn.Linear(N_HIDDEN, n_channels * (1 + natural_spectrum(SIZE).numel()))
+        self.head = nn.Linear(N_HIDDEN, n_channels * (1 + natural_spectrum(self.size).numel()))
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
         self.denoiser = UNet(2 * n_channels, n_channels, widths, N_HIDDEN + 2)
@@ -56,8 +56,9 @@ class Diffusion(nn.Module):
         with torch.autocast(gist.device.type, enabled=False):
             description = self.describe(gist / 4)
             outputs = self.head(description).unflatten(1, (self.n_channels, -1))
-        power = outputs[..., 1:].unflatten(2, (SIZE, -1)).clamp(-12, 12).exp() * natural_spectrum(SIZE).to(gist)
-        if (height, width) != (SIZE, SIZE):
+        gain = outputs[..., 1:].unflatten(2, (self.size, -1)).clamp(-12, 12).exp()
+        power = gain * natural_spectrum(self.size).to(gist)
+        if (height, width) != (self.size, self.size):
             centred = torch.fft.fftshift(power, 2)
             closed = torch.cat([centred, centred[:, :, :1]], 2)  # the highest frequency is at both ends
             resized = functional.interpolate(closed, (height + 1, width // 2 + 1), mode="bilinear", align_corners=True)
@@ -66,7 +67,7 @@ class Diffusion(nn.Module):
 
     def losses(self, images: Tensor, gist: Tensor) -> tuple[Tensor, Tensor]:
         """Whittle's divergence of the spectrum and mean, and the denoiser's error, on images centred on zero."""
-        images, size = opponent(images), min(SIZE, *images.shape[2:])
+        images, size = opponent(images), self.size
         texture = self.texture(gist, size, size)
         ratio = spectrum(images, size) / texture.power
         misfit = (ratio - ratio.log() - 1).mean() / 2

@@ -118,6 +118,8 @@ class Means(nn.Module):
         means = state.new_zeros(len(state), self.n_channels, *state.shape[2:])
         known, context = torch.zeros_like(means[0, 0], dtype=torch.bool), self.context(state)
         for (places, offsets), identity in zip(_lattices(known), self.passes, strict=True):
+            if not places.any():
+                continue
             values, there = (_around(each, offsets)[..., places] for each in (means, known[None, None]))
             centre = on_grid(values.sum(1) / there.sum(1).clamp(min=1))
             differences = ((values - centre[:, None]) * there).flatten(1, 2)[..., None]

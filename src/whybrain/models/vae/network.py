@@ -42,6 +42,7 @@ class Network(nn.Module):
 
     def __init__(
         self,
+        patch_size: int,
         n_channels: int,
         n_levels: int,
         posterior: Literal["gaussian", "uniform"],
@@ -61,7 +62,7 @@ class Network(nn.Module):
         self.ladder = Ladder(n_levels, n_channels, n_gist_units, width)
         self.polish = UNet(n_channels, n_channels, polish_widths, 1) if polish_widths else None
         has_diffusion = diffusion_widths and n_levels > 1
-        self.diffusion = Diffusion(n_channels, n_gist_units, diffusion_widths) if has_diffusion else None
+        self.diffusion = Diffusion(n_channels, n_gist_units, diffusion_widths, patch_size) if has_diffusion else None
         self.level_names = [f"level{number}" for number in range(1, n_levels + 1)]
         for name in self.level_names:
             self.add_module(name, nn.Identity())
@@ -188,7 +189,7 @@ class VAE(Layers):
 
     def __init__(self, seed: int, patch_size: int, **settings: Any) -> None:
         with seeded(seed):
-            network = Network(**settings)
+            network = Network(patch_size, **settings)
         super().__init__(network, stimulus_size=CELL_BLOCKS * BLOCK, name="vae")
         self._chosen = network.level_names[::-1]
         self.init = {"seed": seed, "patch_size": patch_size, **settings}

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from whybrain.codec.coding import network_of
+from whybrain.codec.coding import as_vae
 from whybrain.core import Array, Images, InputError, Model, Result
 from whybrain.data.folders import split_folder
 from whybrain.data.image_files import ImageFiles
@@ -47,22 +47,28 @@ def compression(
         judge_size: the px that the judge sees. By default, its own size.
         test_pattern: as ``data.test_pattern``, with a judge.
     """
-    models = list(by_name(model).values())
-    n_channels = min(network_of(each).n_channels for each in models)
+    models = [as_vae(each) for each in by_name(model).values()]
+    n_channels = min(each.module.n_channels for each in models)
     if judge is None:
         tested, judging = Split.whole(ImageFiles.find(images)) if images else Photographs().splits().test, None
     else:
-        splits = split_folder(images, test_pattern) if images else None
-        if splits is None or not splits.classes:
-            raise InputError("probe.judge needs images with classes. Give probe.images= a folder of class folders.")
+        originals, tested, _ = judged_sides(images, test_pattern)
         network = random_network(crop or 128) if judge == "random" else load(judge, judge_layers)
         network.stimulus_size = judge_size or network.stimulus_size
-        labels = np.r_[splits.train.labels, splits.validation.labels]
-        originals = Split(splits.train.source, np.r_[splits.train.indices, splits.validation.indices], labels)
-        tested, judging = splits.test, Judge(network, cropped(originals, crop, n_channels))
-    result = rate_distortion(models, cropped(tested, crop, n_channels), judging, levels, peers)  # type: ignore[arg-type]
+        judging = Judge(network, cropped(originals, crop, n_channels))
+    result = rate_distortion(models, cropped(tested, crop, n_channels), judging, levels, peers)
     greyed = ["Any colour images were made grey first, because a model is grey."] * (n_channels == 1)
     return replace(result, notes=[*result.notes, *greyed])
+
+
+def judged_sides(images: Path | None, test_pattern: str | None) -> tuple[Split, Split, tuple[str, ...]]:
+    """The images that a judge learns from, those that it is tested on, and their classes."""
+    splits = split_folder(images, test_pattern) if images else None
+    if splits is None or not splits.classes:
+        raise InputError("probe.judge needs images with classes. Give probe.images= a folder of class folders.")
+    train, validation = splits.train, splits.validation
+    originals = Split(train.source, np.r_[train.indices, validation.indices], np.r_[train.labels, validation.labels])
+    return originals, splits.test, splits.classes
 
 
 def cropped(images: Split, side: int | None, n_channels: int) -> Split:

@@ -167,6 +167,7 @@ def _rate_figure(curves: pd.DataFrame) -> Figure:
     for metric in filter(curves.__contains__, AXES):
         lines = []
         for colour, (name, curve) in enumerate(curves.groupby("model", sort=False)):
+            curve = curve.sort_values("file_bytes")
             is_whole = curve["levels"] == "all"
             whole, cut = curve[is_whole], curve[~is_whole]
             lines.append(Line(whole["file_bytes"], whole[metric], str(name), style="marked", colour=colour))

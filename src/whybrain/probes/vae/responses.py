@@ -131,10 +131,13 @@ def variability(model: VAE, patches: Tensor, seed: int = 0) -> Result:
     if spread:
         numbers, labels = np.arange(1, network.n_levels + 1).astype(str), ("measured", "shuffled")
         lines = [Line(numbers, x, label, style="marked") for x, label in zip(np.transpose(spread), labels, strict=True)]
-        panels.append(Panel(lines, x="Level, from the top", y="RMS noise correlation"))
+        panels.append(
+            Panel(lines, x="Level, from the top", y="RMS noise correlation", y_limits=(0, 2 * np.max(spread)))
+        )
     caption = (
-        "A stimulus quenches variability, in the cortex as here: the more contrast, the less of the prior's "
-        "uncertainty is left. Units of one level fluctuate together only through the levels above them."
+        "In the cortex, a stimulus quenches variability. It does so here where a line falls: with more contrast, less "
+        "of the prior's uncertainty is left. Units of one level fluctuate together only through the levels above "
+        "them, so their correlations can be as small as sampling error."
     )
     table, figure = score_table(rows), Figure("variability", "Variability as sampling", caption, panels)
     return Result("Variability as sampling", "", table, [figure], metrics=VARIABILITY, headline=table[:0])
