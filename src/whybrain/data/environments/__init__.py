@@ -8,15 +8,18 @@ from whybrain.data.environments.arena import Arena, FlyHeatMaze, WaterMaze
 from whybrain.data.environments.grid import GridWorld
 from whybrain.data.environments.markov import MarkovTask, Outcome
 from whybrain.data.environments.registry import Environment, register_worlds
+from whybrain.data.environments.tasks import Conditioning, KeyDoor
 from whybrain.data.environments.world import World, WorldEnv, WorldVectorEnv
 
 register_worlds()
 
 __all__ = [
     "Arena",
+    "Conditioning",
     "Environment",
     "FlyHeatMaze",
     "GridWorld",
+    "KeyDoor",
     "MarkovTask",
     "Outcome",
     "WaterMaze",

@@ -1,5 +1,7 @@
 """Grid worlds, drawn as text, and three from Sutton & Barto (1998)."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from whybrain.core import Array, InputError, listed
@@ -32,7 +34,7 @@ class GridWorld(MarkovTask):
         fall_reward: float = -100.0,
         jumps: dict[Cell, tuple[Cell, float]] | None = None,
     ) -> None:
-        self.cells = cells = _read_layout(layout)
+        self.cells = cells = read_layout(layout, COLOURS)
         numbers = np.arange(cells.size).reshape(cells.shape)
         starts = numbers[cells == ("S" if "S" in cells else ".")]
 
@@ -57,10 +59,11 @@ class GridWorld(MarkovTask):
         return tiles(colours.reshape(*self.cells.shape, 3))
 
 
-def _read_layout(layout: str) -> Array:
+def read_layout(layout: str, known: Collection[str]) -> Array:
+    """The symbols of a layout, (n_rows, n_columns)."""
     rows, symbols = layout.replace("/", " ").split(), set(layout) - set("/ \n\t")
-    if unknown := sorted(symbols - set(COLOURS)):
-        raise InputError(f"The layout has the symbols {listed(unknown)}. Use only {' '.join(COLOURS)}")
+    if unknown := sorted(symbols - set(known)):
+        raise InputError(f"The layout has the symbols {listed(unknown)}. Use only {' '.join(known)}")
     if not symbols & set(".S") or ("C" in symbols and "S" not in symbols):
         raise InputError(f"The layout {layout!r} has nowhere to start. Mark a cell with S, as in S../.#G.")
     if len(set(map(len, rows))) > 1:

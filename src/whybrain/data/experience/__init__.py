@@ -1,0 +1,1 @@
+"""What an agent has lived through, kept for learning from again."""
