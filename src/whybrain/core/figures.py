@@ -80,6 +80,14 @@ class Pictures:
 
 
 @dataclass(frozen=True, eq=False)
+class Animation:
+    """A film, uint8 (n_frames, height, width, 3), alone in its figure. It plays on the page, and is stills on paper."""
+
+    frames: ArrayLike
+    frames_per_s: float = 10
+
+
+@dataclass(frozen=True, eq=False)
 class Arrows:
     """Vectors (dx, dy) drawn at (x, y), scaled together to fit."""
 
@@ -89,7 +97,7 @@ class Arrows:
     dy: ArrayLike
 
 
-Mark: TypeAlias = Line | Points | Bars | Reference | Heatmap | Pictures | Arrows
+Mark: TypeAlias = Line | Points | Bars | Reference | Heatmap | Pictures | Animation | Arrows
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import yaml
 
 from whybrain.core import Result, progress
 from whybrain.core.figures import Figure
 from whybrain.core.files import replacing
+from whybrain.report.animation import animation_in, as_gif, as_stills
 from whybrain.report.drawing import drawn
 from whybrain.report.tables import readable
 
@@ -41,11 +43,16 @@ def write_report(result: Result, folder: Path, details: Mapping[str, Any]) -> Pa
 
 def _save_figure(figure: Figure, folder: Path) -> dict[str, Any]:
     png = io.BytesIO()
-    with drawn(figure) as canvas:
+    animation = animation_in(figure)
+    with drawn(as_stills(figure, animation) if animation else figure) as canvas:
         canvas.savefig(png, format="png", dpi=PNG_DPI)
         with replacing(folder / f"{figure.name}.pdf") as file:
             canvas.savefig(file, format="pdf", dpi=300, metadata={"CreationDate": None})
     with replacing(folder / f"{figure.name}.png") as file:
         file.write(png.getvalue())
-    width = round(canvas.get_figwidth() * CSS_PIXELS_PER_INCH)
-    return {"about": figure, "png": base64.b64encode(png.getvalue()).decode(), "width": width}
+    shown, kind, width = png.getvalue(), "png", round(canvas.get_figwidth() * CSS_PIXELS_PER_INCH)
+    if animation:
+        shown, kind, width = as_gif(animation), "gif", np.shape(animation.frames)[2]
+        with replacing(folder / f"{figure.name}.gif") as file:
+            file.write(shown)
+    return {"about": figure, "source": f"data:image/{kind};base64,{base64.b64encode(shown).decode()}", "width": width}
