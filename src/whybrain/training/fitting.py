@@ -90,7 +90,7 @@ class Steward(Callback):
         state.step += 1
         for name, value in outputs.items():
             state.recent.setdefault(name, []).append(float(value))
-        if not math.isfinite(state.recent["loss"][-1]):
+        if "loss" in outputs and not math.isfinite(state.recent["loss"][-1]):  # an agent plays before it learns
             raise state.diverged()
         if state.step in self.validation_steps:
             self._add_row()

@@ -1,0 +1,24 @@
+# A deep Q-network by the Atari recipe of Mnih et al. (2015).
+_target_: whybrain.training.dqn.recipe.Recipe
+frames: 50000000
+n_envs: 1
+frames_per_step: 4
+warm_up_frames: 50000
+n_frames: 4
+clip_rewards: true
+epsilon: 0.1
+exploration_frames: 1000000
+longest_hold: 1
+replay_frames: 1000000
+batch_size: 32
+replay_ratio: 8
+n_steps: 1
+target_frames: 10000
+widths: [512]
+layer_norm: false
+egocentric: false
+dueling: false
+optimiser: rmsprop
+learning_rate: 0.00025
+ramp: false
+loss: huber

@@ -1,0 +1,1 @@
+"""Deep Q-networks: training them, scoring them, and looking inside them."""
