@@ -17,7 +17,6 @@ FULL_WIDTH = 2 * math.sqrt(2 * math.log(2))  # of a Gaussian at half height, in 
 DOG_R_SQUARED, NARROWEST_CENTRE_PX, WEAKEST_SURROUND = 0.8, 1.5, 0.2
 GABOR_R_SQUARED, FEWEST_CYCLES = 0.7, 0.5
 NARROWEST_SD = 0.3
-OVAL = 0.27  # the most stretch, and the most shear: together they make one axis 1.5 times the other
 
 
 class CentreSurround(NamedTuple):
@@ -82,32 +81,30 @@ def tuning(fields: Array) -> Tuning:
 
 
 def fit_centre_surround(fields: Array) -> CentreSurround:
-    """Two concentric Gaussians, round or a little oval. The surround's SD is 1.1 to 8 times the centre's."""
+    """Two round, concentric Gaussians. The surround's SD is 1.1 to 8 times the centre's."""
     (n_fields, height, width), targets = fields.shape, fields.reshape(len(fields), -1)
     rows, columns = np.indices((height, width), dtype=np.float32).reshape(2, -1)
 
     def curve(parameters: Array) -> tuple[Array, Array]:
-        x, y, log_sd, log_ratio, centre_height, surround_height, stretch, shear = parameters.T[..., None]
+        x, y, log_sd, log_ratio, centre_height, surround_height = parameters.T[..., None]
         across, down = columns - x, rows - y
-        by_x, by_y = (1 + stretch) * across + shear * down, (1 - stretch) * down + shear * across
-        squared, sharp, blunt = across * by_x + down * by_y, np.exp(-2 * log_sd), np.exp(-2 * (log_sd + log_ratio))
+        squared, sharp, blunt = across**2 + down**2, np.exp(-2 * log_sd), np.exp(-2 * (log_sd + log_ratio))
         centre, surround = _bell(squared * sharp), _bell(squared * blunt)
         outer = -surround_height * blunt * surround
         both = centre_height * sharp * centre + outer
-        slopes = [both * by_x, both * by_y, both * squared, outer * squared, centre, -surround]
-        slopes += [both * (down**2 - across**2) / 2, -both * across * down]
+        slopes = [both * across, both * down, both * squared, outer * squared, centre, -surround]
         return centre_height * centre - surround_height * surround, np.stack(slopes, axis=1)
 
     peaks = abs(targets).argmax(1)
     starts = [
-        np.column_stack([columns[peaks], rows[peaks], np.tile([math.log(sd), 0.8, 0, 0, 0, 0], (n_fields, 1))])
+        np.column_stack([columns[peaks], rows[peaks], np.tile([math.log(sd), 0.8, 0, 0], (n_fields, 1))])
         for sd in (0.8, max(1.6, width / 8))
     ]
-    lower = np.array([-1, -1, math.log(NARROWEST_SD), math.log(1.1), -np.inf, -np.inf, -OVAL, -OVAL], np.float32)
-    upper = np.array([width, height, math.log(width), math.log(8), np.inf, np.inf, OVAL, OVAL], np.float32)
+    lower = np.array([-1, -1, math.log(NARROWEST_SD), math.log(1.1), -np.inf, -np.inf], np.float32)
+    upper = np.array([width, height, math.log(width), math.log(8), np.inf, np.inf], np.float32)
     parameters, predictions, r_squared = best_fits(curve, targets, np.stack(starts), lower, upper)
 
-    x, y, log_sd, log_ratio, centre_height, surround_height, *_ = parameters.T
+    x, y, log_sd, log_ratio, centre_height, surround_height = parameters.T
     polarity = np.where(centre_height >= surround_height, 1, -1)
     radii = np.linspace(0, 4, 401)[:, None]  # in SDs of the centre
     profile = polarity * (centre_height * _bell(radii**2) - surround_height * _bell((radii / np.exp(log_ratio)) ** 2))
