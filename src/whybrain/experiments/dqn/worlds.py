@@ -87,7 +87,7 @@ def _grid(
     }
     walked = [divmod(episode.states, n_columns) for episode in episodes if episode.states.dtype != bool]
     paths = [Line(columns, rows, colour=1) for rows, columns in walked]
-    floor = Heatmap(np.where(inside, 1, np.nan), limits=(0, 1))
+    floor = Heatmap(np.where(inside, -0.2, np.nan), limits=(-1, 1), diverging=True)  # pale blue
     (rows, columns), (down, right) = inside.nonzero(), MOVES[values[reached].argmax(1)].T
     value_map = Heatmap(np.where(inside, values.max(1).reshape(inside.shape), np.nan), "Value")
     panels = [Panel([floor, *paths], **axes), Panel([value_map, Arrows(columns, rows, right, down)], **axes)]
@@ -140,7 +140,7 @@ def _rate_maps(name: str, activity: dict[str, Array], inside: Array) -> Result:
         ranked = bits.argsort()[::-1][np.unique(np.linspace(0, len(bits) - 1, N_UNITS).astype(int))]
         panels = [
             Panel(
-                [Heatmap(maps[active[at]], rows=(), columns=())],
+                [Heatmap(maps[active[at]], limits=(0, rates[:, active[at]].max()), rows=(), columns=())],
                 title=f"unit {active[at]}: {bits[at]:.2f} bits",
                 equal_scales=True,
             )

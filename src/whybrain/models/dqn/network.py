@@ -14,7 +14,7 @@ from torch.nn import functional
 from whybrain.models.dqn.binary import BinaryLayers
 
 # (channels, kernel, stride). The first is that of Mnih et al. (2015), for images with room for it.
-LARGE_CONVOLUTIONS, SMALL_CONVOLUTIONS = [(32, 8, 4), (64, 4, 2), (64, 3, 1)], [(16, 4, 4), (32, 3, 1)]
+LARGE_CONVOLUTIONS, SMALL_CONVOLUTIONS = [(32, 8, 4), (64, 4, 2), (64, 3, 1)], [(16, 4, 4), (32, 3, 2)]
 SMALLEST_LARGE_PX = 64
 
 

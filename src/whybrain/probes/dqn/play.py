@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -31,9 +32,10 @@ class Episode:
 
     def realised(self, discount: float) -> Array:
         """The discounted reward that followed each step. Past a cut-off, the agent's last estimate stands in."""
-        from scipy.signal import lfilter
-
-        return lfilter([1], [1, -discount], np.append(self.rewards, self.values[-1])[::-1])[:0:-1]
+        backward = accumulate(
+            self.rewards[::-1].tolist(), lambda later, now: now + discount * later, initial=self.values[-1]
+        )
+        return np.array(list(backward))[:0:-1]
 
 
 def play(agent: QNetwork, environment: Environment, n_episodes: int, seed: int) -> tuple[list[Episode], str]:

@@ -1,6 +1,7 @@
 """An agent's TD error around events, lined up as a dopamine neuron's spikes would be (Schultz et al. 1997)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -35,13 +36,19 @@ def event_errors(episodes: Sequence[Episode], discount: float) -> dict[str, Arra
 def surprise(played: dict[str, Sequence[Episode]], discount: float, name: str) -> list[Result]:
     """``played`` holds the agent's episodes under ``""``, and any others to compare under their labels."""
     errors = {label: event_errors(episodes, discount) for label, episodes in played.items()}
-    scores, panels = [], []
-    for event, own in errors[""].items():
-        lines = [_line(each[event], label or "this agent") for label, each in errors.items() if event in each]
-        panels.append(
-            Panel([*lines, Reference(0), Reference(0, axis="x")], title=event, x="Steps from the event", y="TD error")
-        )
-        scores.append(score("td_error", *map(float, mean_interval(own[:, LAGS == 0][:, 0])), model=name, event=event))
+    if not errors[""]:
+        return []
+    lines = {
+        event: [_line(each[event], label or "this agent") for label, each in errors.items() if event in each]
+        for event in errors[""]
+    }
+    reach = 1.15 * max(np.nanmax(np.abs(line.y)) for group in lines.values() for line in group) or 1
+    axes: dict[str, Any] = {"x": "Steps from the event", "y": "TD error", "y_limits": (-reach, reach)}
+    panels = [Panel([*lines[event], Reference(0), Reference(0, axis="x")], title=event, **axes) for event in lines]
+    scores = [
+        score("td_error", *map(float, mean_interval(own[:, LAGS == 0][:, 0])), model=name, event=event)
+        for event, own in errors[""].items()
+    ]
     caption = (
         "The TD error is how much better a step went than the agent expected. Dopamine neurons burst at a reward "
         "that comes unannounced, and at a cue that foretells one. They hardly answer a foretold reward, and dip "
@@ -49,7 +56,7 @@ def surprise(played: dict[str, Sequence[Episode]], discount: float, name: str) -
     )
     figure = Figure("td_errors", "The TD error around events", caption, panels, columns=4 if len(panels) == 4 else 3)
     meaning = {"td_error": "Reward plus the discounted next value, less the value before, at the step of the event."}
-    return [Result("", "", score_table(scores), [figure], metrics=meaning)] if panels else []
+    return [Result("", "", score_table(scores), [figure], metrics=meaning)]
 
 
 def _line(errors: Array, label: str) -> Line:

@@ -15,7 +15,7 @@ from whybrain.models.dqn.agent import QNetwork, as_images, latents
 from whybrain.models.loading import load
 from whybrain.training.dqn.recipe import FEW, Recipe
 
-SURVEY_FRAMES = 500
+SURVEY_FRAMES, SURVEY_PICTURES = 500, 100
 
 
 def build_agent(environment: Environment, recipe: Recipe, seed: int) -> tuple[QNetwork, Any]:
@@ -29,7 +29,7 @@ def build_agent(environment: Environment, recipe: Recipe, seed: int) -> tuple[QN
         encoder = _open_encoder(recipe, sight, environment.id) if recipe.encoder else None
         form = "vector" if encoder else sight.form
         is_atari, is_few = form == "pixels" and environment.is_atari, sight.form == "vector" and sight.shape[0] <= FEW
-        chosen = recipe.suited_to("atari" if is_atari else "few_numbers" if is_few else form)
+        chosen = recipe.suited_to("atari" if is_atari else "few_numbers" if is_few else sight.form)
         frames, rewards = _survey(pool, seed)
     is_bounded = np.isfinite([sight.low, sight.high]).all()
     bounds = (
@@ -42,7 +42,7 @@ def build_agent(environment: Environment, recipe: Recipe, seed: int) -> tuple[QN
     elif form == "vector":
         centre, spread = _vector_scales(frames, sight)
     elif form == "pixels":
-        centre, spread = np.full(1, frames[::10].mean()), np.full(1, (bounds[1] - bounds[0]) / 4 or 1)
+        centre, spread = np.full(1, frames.mean()), np.full(1, (bounds[1] - bounds[0]) / 4 or 1)
     agent = QNetwork(
         environment=to_jsonable_python(asdict(environment), fallback=str),
         form=form,
@@ -85,7 +85,9 @@ def _open_encoder(recipe: Recipe, sight: Frames, name: str) -> Any:
 def _survey(pool: Pool, seed: int) -> tuple[Array, Array]:
     rng, only = np.random.default_rng(seed), np.zeros(1, int)
     frames, rewards, has_ended = [], [], True
-    for action in rng.integers(pool.n_actions, size=(SURVEY_FRAMES, 1)):
+    for action in rng.integers(
+        pool.n_actions, size=(SURVEY_PICTURES if pool.sight.form == "pixels" else SURVEY_FRAMES, 1)
+    ):
         if has_ended:
             pool.start(0, 2 * int(rng.integers(2**30)))
         step = pool.step(only, action, rng)

@@ -17,7 +17,7 @@ FEW = 4  # numbers in an observation
 # fmt: off
 DEFAULTS: dict[str, tuple[Any, ...]] = {
     #                     state     few_numbers vector      grid       pixels   atari
-    "frames":             (100_000, 100_000,    250_000,    1_000_000, 200_000, 10_000_000),
+    "frames":             (100_000, 100_000,    250_000,    1_000_000, 100_000, 10_000_000),
     "n_envs":             (32,      32,         32,         32,        32,      16),
     "frames_per_step":    (256,     256,        256,        512,       256,     64),
     "warm_up_frames":     (1024,    1024,       1024,       5120,      1024,    20_000),

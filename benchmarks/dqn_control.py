@@ -1,0 +1,34 @@
+"""The default agent on classic control, over seeds.
+
+Usage: python benchmarks/dqn_control.py [ENVIRONMENT ...]
+"""
+
+import sys
+import tempfile
+
+import numpy as np
+from common import Targets
+
+from whybrain.data.environments import Environment
+from whybrain.probes.dqn.play import play
+from whybrain.runs import Run
+from whybrain.training.dqn.recipe import Recipe
+from whybrain.training.dqn.teaching import teach
+
+# environment -> (seeds, how they are summed up, the target)
+TARGETS = {"CartPole-v1": (10, np.min, 475), "MountainCar-v0": (5, np.median, -115), "Acrobot-v1": (5, np.median, -85)}
+
+
+def greedy_return(environment, seed):
+    with tempfile.TemporaryDirectory() as folder, Run.create(folder, seed=seed) as run:
+        agent = teach(environment, Recipe(), run).agent
+    earned = np.mean([episode.score for episode in play(agent, environment, 100, seed)[0]])
+    print(f"{environment.id}, seed {seed}: {earned:.1f}", flush=True)
+    return earned
+
+
+with Targets() as targets:
+    for name in sys.argv[1:] or TARGETS:
+        n_seeds, summary, target = TARGETS[name]
+        returns = [greedy_return(Environment(name), seed) for seed in range(n_seeds)]
+        targets.at_least(f"{name}, the {summary.__name__} over {n_seeds} seeds", summary(returns), target)
