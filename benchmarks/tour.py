@@ -15,6 +15,7 @@ FLOORS = {
     "vae": ("meaning_kept", 0.6),
     "retina": ("information_bits", 6),
     "sparse_coding": ("gabor_fraction", 0.6),
+    "dqn": ("return", -30),
 }
 
 with tempfile.TemporaryDirectory() as scratch, Targets() as targets:

@@ -57,7 +57,9 @@ def test_the_tour_writes_a_whole_run_for_each_model_and_one_report(capsys):
     (folder,) = Path("runs").iterdir()
     assert [path.name for path in Path().iterdir()] == ["runs"]
     assert capsys.readouterr().out.endswith(f"Report: {folder / 'report.html'}\n")
-    models = {name + stage for name in ("cnn", "vae", "retina", "sparse_coding") for stage in ("", " (untrained)")}
+    models = {
+        name + stage for name in ("cnn", "vae", "retina", "sparse_coding", "dqn") for stage in ("", " (untrained)")
+    }
     assert set(scores(folder, "rsa")["model"]) == models | {"pixels", "gabor"}
     assert scores(folder, "rsa")["region"].str.contains("simulated").all()
     figures = [
@@ -90,6 +92,17 @@ def test_a_run_is_evaluated_with_nothing_restated_and_is_not_changed(write_image
     assert "have changed" in capsys.readouterr().err
     monkeypatch.chdir("..")
     assert contents("my run") == before
+
+
+@pytest.mark.usefixtures("without_drawing")
+def test_images_that_a_run_trained_on_never_count_as_its_test(write_images, capsys):
+    images = write_images([f"{side}/{name}/{n}.png" for side in ("train", "val", "test") for name in "ab" for n in range(3)])
+    data = ["data=folder", f"data.path={images}"]
+    assert main("train", [*TINY, *data, "trainer.max_steps=1", "out=run"]) == 0
+    assert main("evaluate", ["checkpoint=run", *data, "data.test_pattern=^train/./0"]) == 2
+    assert "trained on every test image" in capsys.readouterr().err
+    assert main("evaluate", ["checkpoint=run", *data, "data.test_pattern=^(train/./0|test/a)", "out=mixed"]) == 0
+    assert scores("mixed", "class_accuracy")["label"].tolist() == ["a"]
 
 
 @pytest.mark.usefixtures("without_drawing")

@@ -4,14 +4,17 @@ from dataclasses import replace
 
 from whybrain.core import Recording, Result
 from whybrain.core.result import combine
+from whybrain.data.environments import Environment
 from whybrain.data.sources import Objects, Photographs, Textures
 from whybrain.experiments.cnn import train_cnn
+from whybrain.experiments.dqn.training import train_dqn
 from whybrain.experiments.filters.training import train_filters
 from whybrain.experiments.vae import train_vae
 from whybrain.models.loading import load, untrained
 from whybrain.probes.rsa import rsa
 from whybrain.runs import Run, write_result
 from whybrain.training.classifier import Classifier
+from whybrain.training.dqn.recipe import Recipe
 from whybrain.training.filters.retina import RetinaLearner
 from whybrain.training.filters.sparse import SparseLearner
 from whybrain.training.settings import Training
@@ -33,13 +36,19 @@ def _vae(run: Run, trainer: Training) -> Result:
     return train_vae(VAELearner(levels=3, gist_units=8, diffusion_widths=(16, 32), steps=400), data, run, trainer)
 
 
+def _dqn(run: Run, trainer: Training) -> Result:
+    maze = Environment("whybrain/FlyHeatMazePixels-v0", max_steps=150)
+    recipe = Recipe(frames=28_000, exploration_frames=10_000, replay_frames=28_000)
+    return train_dqn(run, maze, recipe, replace(trainer, precision="32-true"), n_episodes=16)
+
+
 def _patches(size: int, batch_size: int) -> Photographs:
     return Photographs(size=size, patches=True, channels=1, contrast="unit_variance", batch_size=batch_size)
 
 
 def _retina(run: Run, trainer: Training) -> Result:
-    data = replace(_patches(8, 256), exposure="linear")
-    return train_filters(RetinaLearner(n_cells=25, output_noise=2), data, run, _lasting(trainer, 2000))
+    data = replace(_patches(8, 128), exposure="linear")
+    return train_filters(RetinaLearner(n_cells=25), data, run, _lasting(trainer, 2000))
 
 
 def _sparse_coding(run: Run, trainer: Training) -> Result:
@@ -57,6 +66,7 @@ STOPS = {
     "vae": (_vae, "meaning_kept", ("ladder", "rates")),
     "retina": (_retina, "information_bits", ("filters", "mosaics")),
     "sparse_coding": (_sparse_coding, "gabor_fraction", ("filters",)),
+    "dqn": (_dqn, "return", ("maze", "rate_maps_hidden1")),
 }
 
 
