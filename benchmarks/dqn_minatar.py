@@ -65,5 +65,5 @@ with Targets() as targets:
             last = train(environment, folder, seed, np.inf if arguments.whole else PUBLISHED[game])
             episodes, protocol = play(wb.load(folder), environment, N_EPISODES, seed)
             greedy, n_capped = np.mean([each.score for each in episodes]), sum(each.capped for each in episodes)
-            name = f"{protocol}; seed {seed}; {last['frames']:,.0f} frames; greedy {greedy:.1f} ({n_capped} capped); training"
-            targets.at_least(name, last["train_return"], PUBLISHED[game])
+            name = f"{protocol}; seed {seed}; {last['frames']:,.0f} frames; greedy {greedy:.1f} ({n_capped} capped)"
+            targets.at_least(f"{name}; in training", last["train_return"], PUBLISHED[game])

@@ -9,6 +9,7 @@ clip_rewards: true
 epsilon: 0.1
 exploration_frames: 1000000
 longest_hold: 1
+restless: false
 replay_frames: 1000000
 batch_size: 32
 replay_ratio: 8

@@ -16,6 +16,7 @@ from whybrain.data.sources import ImageData, open_source
 from whybrain.experiments.dqn.scoring import Retest, score_agent
 from whybrain.experiments.dqn.seeds import across_seeds, agents_in
 from whybrain.experiments.filters.scoring import BANK_METRICS, score_bank
+from whybrain.experiments.image_runs import unseen_by
 from whybrain.models.backbones import Backbone
 from whybrain.models.cnn import CNN
 from whybrain.models.dqn.agent import QNetwork
@@ -163,6 +164,8 @@ def _batches(model: Any, source: str, data: ImageData | None, run: Run, **settin
             f"The images that {source} was trained on have changed, so some of today's test images may have "
             "been trained on. Restore them, or give images that it has never seen with data=folder data.path=..."
         )
+    if trained is not None:
+        batches.splits = unseen_by(trained, batches.splits)
     run.record.data_hashes[f"images of {source}"] = batches.splits.digest
     return batches
 

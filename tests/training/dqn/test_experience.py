@@ -105,6 +105,16 @@ def test_actions_follow_the_policy(register, recipe, expected):
     assert np.bincount(actions) / len(actions) == pytest.approx(expected, abs=0.03)
 
 
+@pytest.mark.parametrize(("length", "is_lost"), [(-1, True), (3, False)])
+def test_an_agent_that_finds_nothing_keeps_exploring(register, length, is_lost):
+    environment = Environment(register(Counting), {"length": length}, max_steps=LIMIT)
+    made = experience(environment, epsilon=0, exploration_frames=0, frames_per_step=60)
+    made.lesson(0)
+    assert not made.replay.store.explored.any()
+    made.lesson(1)
+    assert made.replay.store.explored.any() == is_lost
+
+
 def test_an_endless_episode_is_capped_and_counted(register):
     environment = Environment(register(Counting), {"length": -1, "reward": 0.5})
     episodes, protocol = play(build_agent(environment, Recipe(), 0)[0], environment, 2, seed=0)

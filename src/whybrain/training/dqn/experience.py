@@ -72,9 +72,8 @@ class Experience(StepwiseDataModule):
         return _Lessons(self)
 
     def lesson(self, step: int) -> Lesson:
-        recipe, rng, policy = self.recipe, np.random.default_rng([self.seed, step]), self.actor.policy()
-        for _ in range(recipe.frames_per_step // recipe.n_envs):
-            self.actor.advance(policy, rng)
+        recipe, rng = self.recipe, np.random.default_rng([self.seed, step])
+        self.actor.play(recipe.frames_per_step // recipe.n_envs, rng)
         batches_a_step = recipe.replay_ratio * recipe.frames_per_step / recipe.batch_size
         n_draws = recipe.batch_size * (math.floor((step + 1) * batches_a_step) - math.floor(step * batches_a_step))
         if self.actor.n_played < max(1, recipe.warm_up_frames) or not n_draws:

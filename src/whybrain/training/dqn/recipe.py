@@ -58,7 +58,8 @@ class Recipe:
     epsilon: Share | None = None  # it falls to this from 1
     temperature: PositiveFloat = 0.01  # of the softmax, in units of reward; it falls to this from 100 times as much
     exploration_frames: NonNegativeInt | None = None  # how long that fall takes
-    longest_hold: PositiveInt = 50  # an exploratory action lasts n steps with a chance that falls as 1 / n^2
+    longest_hold: PositiveInt = 50  # the most steps that an exploratory action lasts
+    restless: bool = True  # explore harder while no episode has found anything
 
     # Replay
     replay_frames: PositiveInt | None = None
