@@ -65,17 +65,20 @@ def ica(targets):
         return ICALearner(N_COMPONENTS)
 
     def cost(model):
+        """With each source at its most likely scale, so that only the directions count.
+
+        FastICA leaves the scales open, and an unfinished run's happen to suit the held-out images' contrast.
+        """
+        for _ in range(15):
+            sources = model.drives(sample.test)
+            model.set_filters(model.filters / (sources * (sources / 2).tanh()).mean(0).sqrt()[:, None], sample.mean)
         return -model.likelihood_gain(sample.test, sample.covariance)
 
     for most_iterations in (200, 50):  # its default, and cut short
         peer_s, peer = timed(lambda: FastICA(whiten=False, max_iter=most_iterations, random_state=0).fit(white))  # noqa: B023
-        unmixing = torch.from_numpy(peer.components_).float()
-        sources, scales = torch.from_numpy(white) @ unmixing.T, torch.ones(N_COMPONENTS)
-        for _ in range(20):  # FastICA leaves the scales open, so it is given the most likely ones for free
-            scales /= (sources * scales * (sources * scales / 2).tanh()).mean(0).sqrt()
         theirs = train(make, 0, 0)
-        theirs.set_filters(scales[:, None] * unmixing / spreads @ axes, sample.mean)
-        ours_s = time_to_reach(cost(theirs), cost, make, 512, n_steps=100)
+        theirs.set_filters(torch.from_numpy(peer.components_).float() / spreads @ axes, sample.mean)
+        ours_s = time_to_reach(cost(theirs), cost, make, 512, n_steps=200)
         targets.faster(f"ICA, against {peer.n_iter_} iterations of FastICA", ours_s, peer_s, 2)
 
 

@@ -57,6 +57,12 @@ def test_scikit_images_gabors_are_recovered():
     assert shapes.fit_centre_surround(profiles(fields)).fits.mean() < 0.05
 
 
+def test_a_grating_near_the_pixels_limit_is_not_taken_for_its_alias():
+    phases = np.linspace(0, 3, 8)
+    fields = profiles([bell(8, 7, 1.2) * np.cos(2 * np.pi * 0.44 * COLUMNS + phase) for phase in phases])
+    assert shapes.fit_gabor(fields).cycles_per_px.max() <= 0.5
+
+
 def test_a_colour_opponent_filter_keeps_its_shape():
     field = bell(8, 8, 1) - bell(8, 8, 2)
     found = shapes.spatial_profiles(np.array([[field, -0.9 * field, 0 * field]]))

@@ -146,7 +146,9 @@ def fit_gabor(fields: Array) -> Gabor:
     parameters, predictions, r_squared = best_fits(curve, targets, np.stack(starts), lower, upper)
     x, y, angle, wavenumber, log_width, log_length, *_ = parameters.T
     sizes = np.minimum(FULL_WIDTH * np.exp(log_width), width), np.minimum(FULL_WIDTH * np.exp(log_length), width)
-    return Gabor(r_squared, x, y, angle % np.pi, wavenumber / (2 * np.pi), *sizes, predictions.reshape(fields.shape))
+    wave = wavenumber / (2 * np.pi) * np.exp(1j * angle)
+    wave -= wave.round()  # on pixels, a grating of over half a cycle per px is the same as its coarser alias
+    return Gabor(r_squared, x, y, np.angle(wave) % np.pi, abs(wave), *sizes, predictions.reshape(fields.shape))
 
 
 def _bell(squared_distance: Array) -> Array:

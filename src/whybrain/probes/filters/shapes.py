@@ -58,7 +58,8 @@ def shape_analysis(filters: Tensor, name: str) -> Result:
     else:
         dog, gabor = shapes.fit_centre_surround(fields), shapes.fit_gabor(fields)
         rows += [*_fit_scores(dog, gabor), *_mosaic_scores(dog), *_spread_scores(gabor)]
-        summary += f" {dog.fits.mean():.0%} fit a centre with a surround, and {gabor.fits.mean():.0%} fit a Gabor."
+        only_gabor = np.mean(gabor.fits & ~dog.fits)
+        summary += f" {dog.fits.mean():.0%} fit a centre with a surround, and a further {only_gabor:.0%} fit a Gabor."
         if height * width < SMALL_PIXELS:
             noise = shapes.spatial_profiles(np.random.default_rng(0).normal(size=(200, 1, height, width)))
             chance = shapes.fit_centre_surround(noise), shapes.fit_gabor(noise)
