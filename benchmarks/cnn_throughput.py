@@ -57,7 +57,7 @@ def use_pytorchs_layers(module):
         elif isinstance(child, winograd.BatchNorm):
             child.__class__ = nn.BatchNorm2d
         elif isinstance(child, winograd.MaxPool):
-            setattr(module, name, nn.MaxPool2d(2))
+            setattr(module, name, nn.MaxPool2d(*winograd.POOLING))
         elif isinstance(child, winograd.GlobalMax):
             setattr(module, name, nn.Sequential(nn.AdaptiveMaxPool2d(1), nn.Flatten()))
         else:

@@ -96,7 +96,9 @@ def test_a_run_is_evaluated_with_nothing_restated_and_is_not_changed(write_image
 
 @pytest.mark.usefixtures("without_drawing")
 def test_images_that_a_run_trained_on_never_count_as_its_test(write_images, capsys):
-    images = write_images([f"{side}/{name}/{n}.png" for side in ("train", "val", "test") for name in "ab" for n in range(3)])
+    images = write_images(
+        [f"{side}/{name}/{n}.png" for side in ("train", "val", "test") for name in "ab" for n in range(3)]
+    )
     data = ["data=folder", f"data.path={images}"]
     assert main("train", [*TINY, *data, "trainer.max_steps=1", "out=run"]) == 0
     assert main("evaluate", ["checkpoint=run", *data, "data.test_pattern=^train/./0"]) == 2

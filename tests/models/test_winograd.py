@@ -15,7 +15,7 @@ def test_outputs_and_gradients_equal_pytorchs_own(size, n_images, n_outputs):
     maps = torch.randn(n_images, n_inputs, size, size, requires_grad=True)
     conv, norm, plain_norm = Conv3x3(n_inputs, n_outputs), BatchNorm(n_outputs), nn.BatchNorm2d(n_outputs)
     ours = MaxPool()(norm(conv(maps)))
-    expected = functional.max_pool2d(plain_norm(functional.conv2d(maps, conv.weight, padding=1)), 2)
+    expected = functional.max_pool2d(plain_norm(functional.conv2d(maps, conv.weight, padding=1)), 3, 2, 1)
     torch.testing.assert_close(ours, expected, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(norm.running_var, plain_norm.running_var)
     direction = torch.randn(expected.shape)

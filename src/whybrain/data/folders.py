@@ -56,7 +56,8 @@ def split_folder(path: Path, test_pattern: str | None = None, group_pattern: str
             f"Give at least three{' in each class' if classes else ''}."
         )
     digest = hashlib.sha256(repr((files.names, hashes, train.indices.tolist(), test.indices.tolist())).encode())
-    return Splits(path.name, train, validation, test, classes, digest.hexdigest(), tuple(notes))
+    fingerprints = np.array([int(each[:16], 16) for each in hashes], ">u8")
+    return Splits(path.name, train, validation, test, classes, digest.hexdigest(), tuple(notes), fingerprints)
 
 
 def _sides(parts: list[list[str]], path: Path) -> Array | None:

@@ -46,6 +46,7 @@ class Splits:
     classes: tuple[str, ...]  # empty where the images have no labels
     digest: str  # SHA-256 of the data
     notes: tuple[str, ...] = ()
+    fingerprints: Array | None = None  # for files: the first 8 bytes of each one's SHA-256, in the source's order
 
 
 def join_groups(*keys: Sequence[str]) -> Array:

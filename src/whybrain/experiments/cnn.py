@@ -5,7 +5,7 @@ from dataclasses import replace
 from whybrain.core import Recording, Result
 from whybrain.data.batches import ImageBatches
 from whybrain.data.sources import ImageData
-from whybrain.experiments.brain_check import with_brain_match
+from whybrain.experiments.image_runs import record_images, with_brain_match
 from whybrain.probes.classification import classification
 from whybrain.runs import Run
 from whybrain.training.classifier import Classifier
@@ -15,8 +15,8 @@ from whybrain.training.fitting import fit
 from whybrain.training.settings import Training
 
 GLANCES = (
-    "The network's answer is its mean over three glances a pixel apart, and over their mirror images if it was "
-    "trained with mirroring. Its layers' responses are to the image alone."
+    "The network's answer is its mean over five glances up to 2 px off centre, and over their mirror images if it was "
+    "trained with mirroring. Its validation curve and its layers' responses are from one glance."
 )
 
 
@@ -34,8 +34,7 @@ def train_cnn(
     seed = run.record.seed
     batches = ImageBatches(data, seed, model.default_size)
     splits = batches.splits
-    run.record.data = batches.data.describe()
-    run.depends_on({"images": splits.digest})
+    record_images(run, batches)
     model.build(batches, seed, resuming=run.checkpoint.exists())
     test_images = batches.held_out(splits.test)  # read now: a corrupt one should not wait for the end
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from whybrain.core import Recording, Result
 from whybrain.data.batches import ImageBatches
 from whybrain.data.sources import ImageData
-from whybrain.experiments.brain_check import with_brain_match
+from whybrain.experiments.image_runs import record_images, with_brain_match
 from whybrain.probes.vae.scoring import score_vae
 from whybrain.runs import Run
 from whybrain.training.curves import learning_curves
@@ -27,8 +27,7 @@ def train_vae(
     With a ``recording``, its levels are also compared with it.
     """
     batches = ImageBatches(data, run.record.seed, model.default_size, adapts=True)
-    run.record.data = batches.data.describe()
-    run.depends_on({"images": batches.splits.digest})
+    record_images(run, batches)
     model.build(batches, run.record.seed)
     history = fit(model, ImageDataModule(batches), trainer, run)
 

@@ -19,14 +19,15 @@ from whybrain.models.seeding import seeded
 from whybrain.models.winograd import BatchNorm, Conv3x3, GlobalMax, MaxPool
 
 FILTER_PX = 6
+GLANCES = ((2, 2), (1, 1), (3, 3), (0, 4), (4, 0))  # top left corners, in the image with a margin of 2 px
 
 
 class CNN(Layers):
     """Stages ``stage1``, ``stage2``, ... of the given widths, then ``pool``, then a linear read-out.
 
-    Out of training, its answer is the mean over three glances a pixel apart and, with ``mirror``, over their
-    mirror images too. That evens out where the strides happen to fall. Its layers' responses are always to
-    the image alone.
+    Out of training, its answer is the mean over five glances up to 2 px off centre and, with ``mirror``, over
+    their mirror images too. That evens out where the strides happen to fall. Its layers' responses are
+    always to the image alone.
     """
 
     kind = "cnn"
@@ -49,9 +50,9 @@ class CNN(Layers):
         if self.training:
             return self._run(images)
         size = self.stimulus_size
-        padded = functional.pad(fit_square(images, size), (1, 1, 1, 1), mode="reflect")
+        padded = functional.pad(fit_square(images, size), (2, 2, 2, 2), mode="reflect")
         sides = [padded, padded.flip(-1)] if self.mirror else [padded]
-        glances = (side[..., start : start + size, start : start + size] for side in sides for start in range(3))
+        glances = (side[..., top : top + size, left : left + size] for side in sides for top, left in GLANCES)
         return torch.stack([self._run(glance) for glance in glances]).mean(0)
 
 

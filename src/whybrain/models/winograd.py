@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 TILE, POINTS = 4, 6
+POOLING = (3, 2, 1)  # window, stride and padding
 CHANNELS_PER_PX = 4  # with fewer for each pixel of a map's side, the changes of basis cost more than they save
 
 # Evaluation at 0, 1, -1, 2, -2 and infinity.
@@ -55,13 +56,13 @@ class BatchNorm(nn.BatchNorm2d):
 
 
 class MaxPool(nn.Module):
-    """Halves the map."""
+    """Halves the map. Its windows overlap, so it matters less where an edge falls (Krizhevsky et al. 2012)."""
 
     def forward(self, maps: Tensor) -> Tensor:
         if not (self.training and _swap(maps).is_contiguous()):
-            return functional.max_pool2d(maps, 2)
+            return functional.max_pool2d(maps, *POOLING)
         # Images and channels together are the channels of one channels-last image.
-        pooled = functional.max_pool2d(_swap(maps).flatten(2)[None].permute(0, 3, 1, 2), 2)
+        pooled = functional.max_pool2d(_swap(maps).flatten(2)[None].permute(0, 3, 1, 2), *POOLING)
         return _swap(pooled.permute(0, 2, 3, 1)[0].unflatten(2, maps.shape[:2]))
 
 

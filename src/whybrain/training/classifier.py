@@ -10,9 +10,10 @@ from torch.nn import functional
 
 from whybrain.core import InputError
 from whybrain.data.batches import Batch, ImageBatches
+from whybrain.data.resize import square_batches
 from whybrain.models.backbones import Backbone, preprocessing
 from whybrain.models.cnn import CNN
-from whybrain.probes.classification import logits
+from whybrain.models.layers import Layers
 from whybrain.training.learner import Learner
 from whybrain.training.muon import NormalisedMuon
 
@@ -26,7 +27,7 @@ class Classifier(Learner):
         architecture: ``cnn``, ``timm:NAME`` or ``torchvision:NAME``.
         pretrained: fine-tune the architecture's published weights.
         widths: the channels in each stage of ``cnn``.
-        learning_rate: the peak. By default 0.12 for ``cnn``, which trains by Muon; others train by AdamW,
+        learning_rate: the peak. By default 0.08 for ``cnn``, which trains by Muon; others train by AdamW,
             at 0.002 from scratch and 0.0005 when fine-tuned.
         epochs: passes over the training images, where ``trainer.max_steps`` is not given.
     """
@@ -37,7 +38,7 @@ class Classifier(Learner):
         pretrained: bool = False,
         widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (32, 64, 128, 192),
         learning_rate: PositiveFloat | None = None,
-        epochs: PositiveFloat = 24,
+        epochs: PositiveFloat = 22,
         label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.2,
     ) -> None:
         super().__init__()
@@ -45,7 +46,7 @@ class Classifier(Learner):
         if self.is_own and pretrained:
             raise InputError("model.pretrained=true needs model.architecture=timm:NAME or torchvision:NAME.")
         self.architecture, self.pretrained, self.widths = architecture, pretrained, widths
-        self.learning_rate = learning_rate or (0.12 if self.is_own else 0.0005 if pretrained else 0.002)
+        self.learning_rate = learning_rate or (0.08 if self.is_own else 0.0005 if pretrained else 0.002)
         self.epochs, self.label_smoothing = epochs, label_smoothing
         self.default_size = 32 if self.is_own else preprocessing(architecture).size
 
@@ -76,8 +77,10 @@ class Classifier(Learner):
         return self._scores(self.model(batch.images), batch.labels)
 
     def validate(self) -> dict[str, float]:
-        images = self.validation_images
-        scores = self._scores(logits(self.model, images), torch.as_tensor(images.labels))
+        """From one glance at each image, as in training."""
+        images, size = self.validation_images, self.model.stimulus_size
+        outputs = [Layers.forward(self.model, batch).float().cpu() for batch in square_batches(images, size)]
+        scores = self._scores(torch.cat(outputs), torch.as_tensor(images.labels))
         return {name: float(value) for name, value in scores.items()}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

@@ -87,7 +87,7 @@ class VAELearner(Learner):
             raise InputError("A VAE takes images in [0, 1], as files hold them. Use data.contrast=as_is.")
         if size < BLOCK:
             raise InputError(f"data.size={size} is smaller than one of the VAE's blocks. Use {BLOCK} or more.")
-        self.model = VAE(seed, size, n_channels=data.channels, **self.settings)
+        self.model = VAE(seed, size, data.patches, n_channels=data.channels, **self.settings)
         held_out = batches.held_out(batches.splits.validation, N_VALIDATION_PATCHES).sample(N_VALIDATION_PATCHES)
         self.validation_images = stack_square(held_out, range(len(held_out)), size, data.channels)
 

@@ -49,9 +49,8 @@ def plan_levels(n_levels: int, n_channels: int) -> list[slice | None]:
         return [*[None] * (n_levels - 1), slice(0, n_filters)]
     n_bands, edges = n_levels - 2, [0, n_channels]
     for band in range(1, n_bands + 1):
-        edges.append(
-            max(edges[-1] + 1, round(3 * ((n_filters - n_channels) / 3 + 1) ** (band / n_bands)) - 3 + n_channels)
-        )
+        n_above = round(3 * ((n_filters - n_channels) / 3 + 1) ** (band / n_bands)) - 3
+        edges.append(max(edges[-1] + 1, n_channels + n_above))
     return [None, *(slice(start, stop) for start, stop in pairwise(edges))]
 
 
@@ -64,7 +63,7 @@ class Ladder(nn.Module):
             self.gist_scales = nn.Parameter(torch.zeros(n_gist_units, 1, 1))
             self.from_gist = nn.Sequential(ExactConv(n_gist_units, 2 * width), nn.ReLU(), ExactConv(2 * width, width))
         self.means = Means(n_channels, width) if n_levels > 2 else None
-        typical = 4 - 1.8 * (1 + frequencies(n_channels).sort().values).log2()
+        typical = 4 - 1.8 * (1 + frequencies(n_channels).sort().values).log2()  # log2 scales, in photographs
         bands = self.levels[min(n_levels - 1, 2) :]
         self.bands = nn.ModuleList(Band(typical[filters], width, filters is bands[-1]) for filters in bands)
 

@@ -164,21 +164,26 @@ class Network(nn.Module):
         quality = quality.to(weights)
         if generator is None or self.diffusion is None or n_known == self.n_levels:
             return self.render(latents, quality).clamp(0, 1)
-        bands = [filters for filters in self.ladder.levels[:n_known] if filters is not None]
-        is_known = (torch.arange(len(weights), device=weights.device) < (bands[-1].stop if bands else 0))[:, None, None]
-        start = self.filters.invert(latents.detail * is_known * self.step(quality))
-        target = self.filters(cells.cut(start, BLOCK))
-        canvas = len(start), self.n_channels, *cells.extent(BLOCK)
+        n_filters = max((band.stop for band in self.ladder.levels[:n_known] if band), default=0)
+        certain = Latents(latents.gist, latents.detail[:, :n_filters] * self.step(quality))
+        return self._drawn_around(certain, self.diffusion, cells, generator).clamp(0, 1)
+
+    def _drawn_around(self, known: Latents, diffusion: Diffusion, cells: Cells, generator: torch.Generator) -> Tensor:
+        """Images with the ``known`` gist, whose coarsest filters give the ``known`` detail, in pixels' units."""
+        n_images, n_known = known.detail.shape[:2]
+        start = functional.pad(known.detail, (0, 0, 0, 0, 0, self.filters.out_channels - n_known))
+        target = self.filters(cells.cut(self.filters.invert(start), BLOCK))[:, :n_known]
+        canvas = n_images, self.n_channels, *cells.extent(BLOCK)
 
         def white_noise() -> Tensor:
             """Neighbouring cells share it, so that they agree where they meet."""
-            return cells.windows(torch.randn(canvas, generator=generator).to(weights), BLOCK)
+            return cells.windows(torch.randn(canvas, generator=generator).to(start), BLOCK)
 
         def impose(guess: Tensor) -> Tensor:
-            return self.filters.invert(torch.where(is_known, target, self.filters(guess))) if bands else guess
+            return self.filters.invert(torch.cat([target, self.filters(guess)[:, n_known:]], 1)) if n_known else guess
 
-        drawn = self.diffusion.draw(latents.gist.movedim(1, -1).flatten(0, 2), white_noise, impose)
-        return (cells.join(drawn, BLOCK) + MID_GREY).clamp(0, 1)
+        drawn = diffusion.draw(known.gist.movedim(1, -1).flatten(0, 2), white_noise, impose)
+        return cells.join(drawn, BLOCK) + MID_GREY
 
 
 class VAE(Layers):
@@ -187,10 +192,10 @@ class VAE(Layers):
     kind = "vae"
     module: Network
 
-    def __init__(self, seed: int, patch_size: int, **settings: Any) -> None:
+    def __init__(self, seed: int, patch_size: int, patches: bool = True, **settings: Any) -> None:
         with seeded(seed):
             network = Network(patch_size, **settings)
         super().__init__(network, stimulus_size=CELL_BLOCKS * BLOCK, name="vae")
         self._chosen = network.level_names[::-1]
-        self.init = {"seed": seed, "patch_size": patch_size, **settings}
-        self.data_settings = {"patches": True, "size": patch_size, "channels": network.n_channels}
+        self.init = {"seed": seed, "patch_size": patch_size, "patches": patches, **settings}
+        self.data_settings = {"patches": patches, "size": patch_size, "channels": network.n_channels}

@@ -20,7 +20,7 @@ MOST_FILES, MOST_PX = 20, 512
 
 
 def score_vae(model: VAE, batches: ImageBatches) -> Result:
-    network, splits, size, seed = model.module, batches.splits, batches.size, batches.seed
+    network, splits, size = model.module, batches.splits, batches.size
     held_out = batches.held_out(splits.test.sample(N_PATCHES), N_PATCHES)
     patches = stack_square(held_out, range(len(held_out)), size, network.n_channels).to(network.filters.weight)
     prepared = batches.normalised if batches.data.patches else batches.held_out
@@ -35,13 +35,13 @@ def score_vae(model: VAE, batches: ImageBatches) -> Result:
         judge = Judge(random_network(side), cropped(originals, side, network.n_channels))
     parts = [
         rate_distortion([model], cropped(files, side, network.n_channels), judge),
-        level_usage(model, patches, seed),
+        level_usage(model, patches),
     ]
     if is_gaussian and has_families:
         train, test = (prepared(split.sample(N_JUDGED)) for split in (splits.train, splits.test))
-        parts.append(family_and_sample(model, train, test, size, seed))
+        parts.append(family_and_sample(model, train, test, size))
     if is_gaussian:
-        parts.append(variability(model, patches, seed))
+        parts.append(variability(model, patches))
     return combine(f"How {model.name} describes held-out images", parts)
 
 
