@@ -1,6 +1,6 @@
 """The CNN with its default settings on a CIFAR-10 subset: accuracy, time, and its gain in matching human IT.
 
-Usage: python benchmarks/cnn.py [FOLDER TO KEEP THE RUNS IN]
+Usage: python benchmarks/cnn.py [FOLDER TO KEEP THE RUN IN]
 """
 
 import sys
@@ -12,7 +12,7 @@ import torch
 from common import Targets, command, real_data
 
 import whybrain as wb
-from whybrain.data.resize import square_batches
+from whybrain.data.resize import square_batches, stack_square
 from whybrain.data.sources import Folder
 
 
@@ -23,19 +23,35 @@ def accuracy_at_one_glance(run, images):
     return (answers.numpy() == test.labels).mean()
 
 
+@torch.no_grad()
+def calibrated(model, images):
+    """The untrained weights, normalised by real images' statistics, as they are in the first step of training."""
+    start, sample = wb.untrained(model).train(), Folder(path=images).splits().train.sample(500)
+    for part in start.modules():
+        if isinstance(part, torch.nn.BatchNorm2d):
+            part.momentum = 1.0
+    start(stack_square(sample, range(len(sample)), 32))
+    return start.eval()
+
+
 with tempfile.TemporaryDirectory() as scratch, Targets() as targets:
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
-    run, brain = folder / "cnn", folder / "brain"
+    run = folder / "cnn"
     images = real_data() / "cifar10_subset.zip"
-    seconds = command("train.py", "experiment=cnn", "data=folder", f"data.path={images}", f"out={run}")
+    if not run.exists():
+        seconds = command("train.py", "experiment=cnn", "data=folder", f"data.path={images}", f"out={run}")
+        targets.check("the whole command takes about ten minutes", f"{seconds:.0f} s", seconds < 720)
     accuracy = pd.read_csv(run / "scores.csv").query("metric == 'accuracy'")["value"].item()
     targets.at_least("test accuracy", accuracy, 0.85)
     print(f"     from one glance at each image: {accuracy_at_one_glance(run, images):.4f}")
-    targets.check("the whole command takes about ten minutes", f"{seconds:.0f} s", seconds < 720)
 
-    words = ["recording=algonauts92", "baselines=[untrained]", "probe=rsa", "probe.generalise=subjects"]
-    command("evaluate.py", f"checkpoint={run}", *words, f"out={brain}")
-    tests = pd.read_csv(brain / "pairwise_tests.csv")
-    gain = tests.query("metric == 'rsa_best_layer' and region == 'IT'").squeeze()
-    measured = f"{gain.difference:.3f}, paired 95% interval over subjects {gain.low:.3f} to {gain.high:.3f}"
-    targets.check("gain over the untrained start in IT, each at its cross-validated best layer", measured, gain.low > 0)
+    trained = wb.load(run)
+    for name, start in (("untrained start", wb.untrained(trained)), ("calibrated start", calibrated(trained, images))):
+        result = wb.rsa([trained, start], wb.load_recording("algonauts92"), generalise="subjects")
+        best, gain = (
+            table.query("metric == 'rsa_best_layer' and region == 'IT'")
+            for table in (result.scores, result.tables["pairwise_tests"])
+        )
+        gain = gain.squeeze()
+        measured = f"{best['value'].round(3).tolist()}: {gain.difference:.3f}, {gain.low:.3f} to {gain.high:.3f}"
+        targets.check(f"best layers in IT, and the paired gain over the {name}", measured, gain.low > 0)
