@@ -16,6 +16,7 @@ from whybrain.probes.dqn.surprise import LAGS, event_errors
 from whybrain.runs import Run
 from whybrain.training.dqn.adam import LeanAdam
 from whybrain.training.dqn.building import build_agent
+from whybrain.training.dqn.fallback import Fallback
 from whybrain.training.dqn.learner import DQN
 from whybrain.training.dqn.recipe import Recipe
 from whybrain.training.dqn.teaching import teach
@@ -97,6 +98,16 @@ def test_double_q_lets_the_learning_network_choose(double, expected):
         network[-1].weight.data.zero_()
         network[-1].bias.data = torch.tensor(values) / learner.model.init["value_scale"]
     assert learner.next_values(torch.zeros(1, 1, 4)).item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("last", "kept"), [(np.full(10, 3.0), 7), (np.arange(10.0), 10), (np.full(10, 9.0), 10)])
+def test_earlier_weights_replace_the_last_only_if_they_were_clearly_better(last, kept):
+    network, played = torch.nn.Linear(1, 1), iter([np.full(10, value) for value in (1.0, 2.0, 5.0, 4.0, 4.0)] + [last])
+    fallback = Fallback(network, lambda: next(played))
+    for n_done in range(1, 11):
+        network.bias.data.fill_(n_done)
+        fallback.look(network, n_done, 10)
+    assert (network.bias.item(), bool(fallback.was_used)) == (kept, kept < 10)
 
 
 def test_the_lean_optimiser_is_torchs_adam():

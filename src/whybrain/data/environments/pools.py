@@ -160,6 +160,11 @@ class Herd(Pool):
         return []
 
 
+def training_seed(rng: np.random.Generator) -> int:
+    """An even seed. Odd ones are kept for evaluation."""
+    return 2 * int(rng.integers(2**30))
+
+
 def open_pool(environment: Environment, n_copies: int, replayable: bool = False) -> Pool:
     """``replayable`` asks that an episode follow from its seed and actions alone, as in ``gymnasium.make``."""
     first = environment.make_one()

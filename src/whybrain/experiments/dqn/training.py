@@ -67,7 +67,7 @@ def describe(taught: Taught, env: Environment, n_episodes: int | None, seed: int
     settings = ", ".join(f"{name}={value}" for name, value in asdict(taught.recipe).items() if value is not None)
     return replace(
         tested,
-        summary=f"A network with {n_weights:,} weights learned the value of each action from {last['frames']:,.0f} "
+        summary=f"A network with {n_weights:,} weights was trained to value each action, on {last['frames']:,.0f} "
         f"frames of its own play. {tested.summary}",
         scores=score_table([*tested.scores.to_dict("records"), *scores]),
         figures=[_curves(taught), *tested.figures],

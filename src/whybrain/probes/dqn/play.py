@@ -38,13 +38,15 @@ class Episode:
         return np.array(list(backward))[:0:-1]
 
 
-def play(agent: QNetwork, environment: Environment, n_episodes: int, seed: int) -> tuple[list[Episode], str]:
-    """The episodes, and the protocol in words. Their seeds are odd, and those of training are even.
+def play(
+    agent: QNetwork, environment: Environment, n_episodes: int, seed: int, in_training: bool = False
+) -> tuple[list[Episode], str]:
+    """The episodes, and the protocol in words. Their seeds are odd, or even ``in_training``, as all of its are.
 
     Every episode that starts is played out, so short ones are not favoured.
     """
     rng = np.random.default_rng(seed)
-    seeds = 2 * rng.choice(2**30, n_episodes, replace=False) + 1
+    seeds = 2 * rng.choice(2**30, n_episodes, replace=False) + (not in_training)
     with closing(open_pool(environment, min(n_episodes, AT_ONCE))) as pool:
         check_fit(agent, pool)
         groups = np.split(seeds, range(AT_ONCE, n_episodes, AT_ONCE))

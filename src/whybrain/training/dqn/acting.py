@@ -7,7 +7,7 @@ import numpy as np
 
 from whybrain.classic.policies import Policy, annealed
 from whybrain.core import Array
-from whybrain.data.environments.pools import Pool
+from whybrain.data.environments.pools import Pool, training_seed
 from whybrain.data.experience.demonstration import Curriculum
 from whybrain.data.experience.replay import Arrivals, Replay
 from whybrain.models.dqn.agent import QNetwork
@@ -93,7 +93,7 @@ class Actor:
         if curriculum and start:
             self.pool.start(copy, curriculum.demonstration.seed, curriculum.demonstration.actions[:start])
         else:
-            self.pool.start(copy, 2 * int(rng.integers(2**30)))  # odd seeds are kept for evaluation
+            self.pool.start(copy, training_seed(rng))
 
     def _note_episode(self, copy: int, capped: bool) -> None:
         earned, start = self.pool.returns[copy], int(self.starts[copy])

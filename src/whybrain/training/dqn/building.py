@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from whybrain.core import Array, InputError
 from whybrain.data.environments import Environment
 from whybrain.data.environments.observations import Frames
-from whybrain.data.environments.pools import Pool, open_pool
+from whybrain.data.environments.pools import Pool, open_pool, training_seed
 from whybrain.models.dqn.agent import QNetwork, as_images, latents
 from whybrain.models.loading import load
 from whybrain.training.dqn.recipe import FEW, Recipe
@@ -31,10 +31,9 @@ def build_agent(environment: Environment, recipe: Recipe, seed: int) -> tuple[QN
         is_atari, is_few = form == "pixels" and environment.is_atari, sight.form == "vector" and sight.shape[0] <= FEW
         chosen = recipe.suited_to("atari" if is_atari else "few_numbers" if is_few else sight.form)
         frames, rewards = _survey(pool, seed)
-    is_bounded = np.isfinite([sight.low, sight.high]).all()
-    bounds = (
-        [float(sight.low.min()), float(sight.high.max())] if is_bounded else [float(frames.min()), float(frames.max())]
-    )
+    extremes = np.array([sight.low, sight.high])
+    extremes = extremes if np.isfinite(extremes).all() else frames
+    bounds = [float(extremes.min()), float(extremes.max())]
     shape, centre, spread = sight.shape or (sight.n_states,), np.zeros(1), np.ones(1)
     if encoder:
         frames = np.concatenate([latents(encoder, part).numpy() for part in as_images(frames, bounds).split(32)])
@@ -85,11 +84,10 @@ def _open_encoder(recipe: Recipe, sight: Frames, name: str) -> Any:
 def _survey(pool: Pool, seed: int) -> tuple[Array, Array]:
     rng, only = np.random.default_rng(seed), np.zeros(1, int)
     frames, rewards, has_ended = [], [], True
-    for action in rng.integers(
-        pool.n_actions, size=(SURVEY_PICTURES if pool.sight.form == "pixels" else SURVEY_FRAMES, 1)
-    ):
+    n_frames = SURVEY_PICTURES if pool.sight.form == "pixels" else SURVEY_FRAMES
+    for action in rng.integers(pool.n_actions, size=(n_frames, 1)):
         if has_ended:
-            pool.start(0, 2 * int(rng.integers(2**30)))
+            pool.start(0, training_seed(rng))
         step = pool.step(only, action, rng)
         frames.append(pool.frames[0].copy())
         rewards.append(step.rewards[0])
@@ -103,9 +101,7 @@ def _vector_scales(frames: Array, sight: Frames) -> tuple[Array, Array]:
     mean, spread = frames.mean(0, dtype=float), frames.std(0, dtype=float)
     least = np.where(width < 1e6, width / 12, 0)  # a wider range only stands for "unbounded"
     spread = np.where(spread > 0, np.clip(least, spread, 10 * spread), np.where(least > 0, least, abs(mean)))
-    is_scaled = np.isin(sight.low, (-1, 0)) & (
-        sight.high == 1
-    )  # one-hot codes, firing rates and cosines are best as is
+    is_scaled = np.isin(sight.low, (-1, 0)) & (sight.high == 1)  # as one-hot codes, firing rates and cosines are
     return np.where(is_scaled, 0, mean), np.where(is_scaled | (spread == 0), 1, spread)
 
 

@@ -36,6 +36,7 @@ class Lesson(NamedTuple):
     """One step's transitions: none during the warm-up, and afterwards a whole number of batches."""
 
     step: int
+    n_steps: int  # in all of training
     transitions: Transitions | None
 
 
@@ -77,12 +78,12 @@ class Experience(StepwiseDataModule):
         batches_a_step = recipe.replay_ratio * recipe.frames_per_step / recipe.batch_size
         n_draws = recipe.batch_size * (math.floor((step + 1) * batches_a_step) - math.floor(step * batches_a_step))
         if self.actor.n_played < max(1, recipe.warm_up_frames) or not n_draws:
-            return Lesson(step, None)
+            return Lesson(step, self.steps.stop, None)
         done = step / self.steps.stop
         correction = float(annealed(FIRST_CORRECTION, 1, done))
         n_steps = round(2 ** annealed(math.log2(recipe.first_n_steps), math.log2(recipe.n_steps), done / SHORTENING))
         drawn = self.replay.draw(n_draws, rng, recipe.discount, n_steps, recipe.cut_at_exploration, correction)
-        return Lesson(step, drawn)
+        return Lesson(step, self.steps.stop, drawn)
 
     def transfer_batch_to_device(self, batch: Lesson, *_: Any, **__: Any) -> Lesson:
         return batch  # the learner moves each part as it needs it

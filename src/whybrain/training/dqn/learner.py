@@ -20,16 +20,19 @@ from whybrain.data.experience.replay import Transitions
 from whybrain.models.dqn.agent import QNetwork
 from whybrain.training.dqn.adam import LeanAdam
 from whybrain.training.dqn.experience import Lesson
+from whybrain.training.dqn.fallback import Fallback
 from whybrain.training.learner import Learner
 
 
 class DQN(Learner):
     """One Lightning step makes an update for each batch of a ``Lesson``, and gives its errors to ``prioritise``."""
 
-    def __init__(self, agent: QNetwork, recipe: Any, prioritise: Callable[[Array, Array], None]) -> None:
+    def __init__(
+        self, agent: QNetwork, recipe: Any, prioritise: Callable[[Array, Array], None], fallback: Fallback | None = None
+    ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.model, self.recipe, self.prioritise = agent, recipe, prioritise
+        self.model, self.recipe, self.prioritise, self.fallback = agent, recipe, prioritise, fallback
         self.frozen = copy.deepcopy(agent.module).requires_grad_(False)
 
     def default_steps(self) -> int:
@@ -68,6 +71,8 @@ class DQN(Learner):
         values = torch.cat(predictions).mean(1)
         errors = targets.mean(1) - values
         self.prioritise(lesson.transitions.slots, errors.numpy(force=True))
+        if self.fallback:
+            self.fallback.look(network, lesson.step + 1, lesson.n_steps)
         return {"loss": errors.square().mean(), "value": values.mean()}
 
     @torch.no_grad()

@@ -5,10 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from whybrain.core import InputError
 
+
+def _findable(name: str) -> str:
+    """A run's folder is made absolute, to be found again on resuming. ``timm:NAME`` stays as it is."""
+    return str(path.absolute()) if (path := Path(name).expanduser()).exists() else name
+
+
+ModelName = Annotated[str, AfterValidator(_findable)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 KINDS = ("state", "few_numbers", "vector", "grid", "pixels", "atari")
@@ -17,7 +24,7 @@ FEW = 4  # numbers in an observation
 # fmt: off
 DEFAULTS: dict[str, tuple[Any, ...]] = {
     #                     state     few_numbers vector      grid       pixels   atari
-    "frames":             (100_000, 100_000,    250_000,    1_000_000, 100_000, 10_000_000),
+    "frames":             (100_000, 120_000,    250_000,    1_000_000, 100_000, 10_000_000),
     "n_envs":             (32,      32,         32,         32,        32,      16),
     "frames_per_step":    (256,     256,        256,        512,       256,     64),
     "warm_up_frames":     (1024,    1024,       1024,       5120,      1024,    20_000),
@@ -25,7 +32,7 @@ DEFAULTS: dict[str, tuple[Any, ...]] = {
     "clip_rewards":       (False,   False,      False,      False,     False,   True),
     "epsilon":            (0.1,     0.01,       0.03,       0.01,      0.03,    0.01),
     "exploration_frames": (30_000,  20_000,     20_000,     100_000,   20_000,  250_000),
-    "replay_frames":      (100_000, 100_000,    100_000,    250_000,   100_000, 1_000_000),
+    "replay_frames":      (100_000, 120_000,    100_000,    250_000,   100_000, 1_000_000),
     "batch_size":         (128,     128,        256,        256,       128,     64),
     "replay_ratio":       (6,       6,          8,          4,         4,       4),
     "first_n_steps":      (10,      5,          8,          5,         8,       5),
@@ -33,6 +40,7 @@ DEFAULTS: dict[str, tuple[Any, ...]] = {
     "target_frames":      (256,     256,        256,        2048,      256,     4000),
     "widths":             ((64, 64), (64, 64),  (128, 128), (128,),    (128,),  (512,)),
     "learning_rate":      (0.002,   0.002,      0.002,      0.001,     0.001,   0.0002),
+    "fall_back":          (False,   True,       False,      False,     False,   False),
 }
 # fmt: on
 
@@ -59,7 +67,7 @@ class Recipe:
     temperature: PositiveFloat = 0.01  # of the softmax, in units of reward; it falls to this from 100 times as much
     exploration_frames: NonNegativeInt | None = None  # how long that fall takes
     longest_hold: PositiveInt = 50  # the most steps that an exploratory action lasts
-    restless: bool = True  # explore harder while no episode has found anything
+    restless: bool = True  # explore harder while hardly any episode has found anything
 
     # Replay
     replay_frames: PositiveInt | None = None
@@ -82,7 +90,7 @@ class Recipe:
     egocentric: bool = True  # also see a binary grid from where the agent is
     dueling: bool = True
     n_quantiles: PositiveInt = 1  # more make the head distributional
-    encoder: Path | str | None = None  # a model to see through, as whybrain.load names it
+    encoder: ModelName | None = None  # a model to see through, as whybrain.load names it
     encoder_layer: str | None = None  # by default its last
 
     # Learning
@@ -90,11 +98,13 @@ class Recipe:
     learning_rate: PositiveFloat | None = None
     ramp: bool = True  # raise the rate at first, and lower it to 0 by the end
     loss: Literal["squared", "huber"] = "squared"
+    fall_back: bool | None = None  # end with earlier weights if they clearly played better
 
     def suited_to(self, kind: str) -> Any:
         """This recipe, with the defaults for one of ``KINDS`` in place of each None."""
         defaults = {name: values[KINDS.index(kind)] for name, values in DEFAULTS.items()}
         defaults["first_n_steps"] = self.n_steps or defaults["first_n_steps"]
+        defaults["exploration_frames"] = min(defaults["exploration_frames"], (self.frames or defaults["frames"]) // 3)
         recipe: Any = replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
         recipe = replace(recipe, frames_per_step=recipe.n_envs * math.ceil(recipe.frames_per_step / recipe.n_envs))
         if recipe.replay_frames < (least := recipe.n_envs * (recipe.n_frames + recipe.n_steps + 2)):

@@ -6,20 +6,28 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
-from whybrain.core import InputError
+from whybrain.core import Array, InputError
 from whybrain.data.environments import Environment
 from whybrain.data.experience.demonstration import Demonstration
 from whybrain.models.dqn.agent import QNetwork
+from whybrain.probes.dqn.play import play
 from whybrain.runs import Run
 from whybrain.training.dqn.building import build_agent
 from whybrain.training.dqn.experience import Experience
+from whybrain.training.dqn.fallback import N_EPISODES, Fallback
 from whybrain.training.dqn.learner import DQN
 from whybrain.training.dqn.recipe import Recipe
 from whybrain.training.fitting import Monitor, fit
 from whybrain.training.settings import Training
+
+FELL_BACK = (
+    "These weights are from earlier in training. They played clearly better than the last ones, on seeds that "
+    "play no part in the scores."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +67,22 @@ def teach(
     is_small = not agent.sees_images
     accelerator = "cpu" if is_small and settings.accelerator == "auto" else settings.accelerator
     experience = Experience(agent, environment, chosen, seed, run.checkpoint.with_name("replay"), demonstration)
+
+    def try_out() -> Array:
+        return np.array([episode.score for episode in play(agent, environment, N_EPISODES, seed, in_training=True)[0]])
+
+    fallback = Fallback(agent.module, try_out) if chosen.fall_back else None
     with closing(experience.pool), _without_overheads(is_small):
-        learner = DQN(agent, chosen, experience.replay.prioritise)
+        learner = DQN(agent, chosen, experience.replay.prioritise, fallback)
         settings = replace(settings, accelerator=accelerator, precision="32-true")
         history = fit(learner, experience, settings, run, [experience.progress, *monitors])
-    return Taught(agent, chosen, history, experience.episodes(), experience.notes())
+    unlearned = f"The agent has learned nothing: training ended within its {chosen.warm_up_frames:,} frames of warm-up."
+    notes = (
+        experience.notes()
+        + [unlearned] * ("train_loss" not in history)
+        + [FELL_BACK] * bool(fallback and fallback.was_used)
+    )
+    return Taught(agent, chosen, history, experience.episodes(), notes)
 
 
 def _digest(*parts: object) -> str:
