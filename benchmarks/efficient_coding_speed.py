@@ -3,12 +3,13 @@
 Every side gets the same 48,000 patches of 16 x 16 px, already in memory. Ours is timed through its own
 training steps, Adam and whitening included; the peers are handed whitened patches.
 
-Usage: python benchmarks/efficient_coding_speed.py [sparse] [ica] [retina]
+Usage: python benchmarks/efficient_coding_speed.py [sparse] [ica] [ica_fresh] [retina]
 """
 
 import math
 import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -60,7 +61,9 @@ def sparse(targets):
     targets.faster("sparse coding", time_to_reach(cost(theirs), cost, make, 256, n_steps=30), peer_s, 15)
 
 
-def ica(targets):
+def ica(targets, scored=None):
+    scored = sample.test if scored is None else scored
+
     def make():
         return ICALearner(N_COMPONENTS)
 
@@ -70,9 +73,9 @@ def ica(targets):
         FastICA leaves the scales open, and an unfinished run's happen to suit the held-out images' contrast.
         """
         for _ in range(15):
-            sources = model.drives(sample.test)
+            sources = model.drives(scored)
             model.set_filters(model.filters / (sources * (sources / 2).tanh()).mean(0).sqrt()[:, None], sample.mean)
-        return -model.likelihood_gain(sample.test, sample.covariance)
+        return -model.likelihood_gain(scored, sample.covariance)
 
     for most_iterations in (200, 50):  # its default, and cut short
         peer_s, peer = timed(lambda: FastICA(whiten=False, max_iter=most_iterations, random_state=0).fit(white))  # noqa: B023
@@ -80,6 +83,11 @@ def ica(targets):
         theirs.set_filters(torch.from_numpy(peer.components_).float() / spreads @ axes, sample.mean)
         ours_s = time_to_reach(cost(theirs), cost, make, 512, n_steps=200)
         targets.faster(f"ICA, against {peer.n_iter_} iterations of FastICA", ours_s, peer_s, 2)
+
+
+def ica_fresh(targets):
+    """Scored on fresh patches of the training scenes. On other scenes, the two methods' optima differ a little."""
+    ica(targets, ImageBatches(replace(data, batch_size=20_000, mirror=False), seed=1000)[0].images)
 
 
 def plain_information(slopes, total, noise):
@@ -125,5 +133,5 @@ spreads = variances.sqrt()
 white = np.ascontiguousarray(sample.centred(sample.train) @ axes.T / spreads)
 
 with Targets() as targets:
-    for name in sys.argv[1:] or ["sparse", "ica", "retina"]:
-        {"sparse": sparse, "ica": ica, "retina": retina}[name](targets)
+    for name in sys.argv[1:] or ["sparse", "ica", "ica_fresh", "retina"]:
+        {"sparse": sparse, "ica": ica, "ica_fresh": ica_fresh, "retina": retina}[name](targets)

@@ -30,7 +30,8 @@ def rates(targets):
         if codec != "ours":
             return standard.round_trip(pixels, codec, quality)
         content, estimate = coding.encode(model, from_pixels(pixels), quality=quality)
-        excesses.append((len(content) - container.HEADER.size) / estimate - 1)
+        coded = len(content) - container.HEADER.size - model.module.n_levels * container.CHUNK_OVERHEAD
+        excesses.append(coded / estimate - 1)
         return len(content), wb.decompress(model, content)
 
     def point(codec, quality):
@@ -43,7 +44,7 @@ def rates(targets):
         saving = bd_rate(*curves["ours"], *curve, PSNR_DB)
         print(f"     {codec}: bits a pixel and dB {curve.T.round(3).tolist()}; BD-rate against it {saving:+.1%}")
     targets.at_least("bytes saved over JPEG", -bd_rate(*curves["ours"], *curves["JPEG"], PSNR_DB), 0.3)
-    measured = f"{min(excesses):+.2%} to {max(excesses):+.2%}, framing included"
+    measured = f"{min(excesses):+.2%} to {max(excesses):+.2%}, without header and framing"
     targets.check("files against their estimates", measured, np.abs(excesses).max() < 0.02)
 
 

@@ -2,7 +2,7 @@
 # Learn V1-like filters as the independent components of images.
 defaults:
   - override /model: ica
-  - override /data: photographs
+  - override /data: scenes
 
 _target_: whybrain.experiments.filters.training.train_filters
 data:

@@ -2,7 +2,7 @@
 # Learn the linear filters that send the most information, beside the closed-form optimum.
 defaults:
   - override /model: linear
-  - override /data: photographs
+  - override /data: scenes
 
 _target_: whybrain.experiments.filters.training.train_filters
 data:

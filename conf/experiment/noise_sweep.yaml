@@ -2,7 +2,7 @@
 # One figure of the best filter's shape against input and output noise.
 defaults:
   - override /model: convolutional
-  - override /data: photographs
+  - override /data: scenes
 
 _target_: whybrain.experiments.filters.sweep.noise_sweep
 data:

@@ -2,7 +2,7 @@
 # Learn ON and OFF centre-surround mosaics from images, noise and a budget of spikes.
 defaults:
   - override /model: retina
-  - override /data: photographs
+  - override /data: scenes
 
 _target_: whybrain.experiments.filters.training.train_filters
 data:

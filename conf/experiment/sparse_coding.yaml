@@ -2,7 +2,7 @@
 # Learn V1-like atoms that explain images with few active cells.
 defaults:
   - override /model: sparse_coding
-  - override /data: photographs
+  - override /data: scenes
 
 _target_: whybrain.experiments.filters.training.train_filters
 data:

@@ -62,7 +62,8 @@ def encode(model: Model, image: Array, levels: int | None = None, quality: int |
         trained = f"whole qualities from {lowest} to {highest}" if lowest < highest else f"quality {lowest} only"
         raise InputError(f"The quality is {quality}, but {model.name} was trained for {trained}. See model.qualities.")
     n_levels = _checked_levels(levels, network.n_levels, model.name)
-    header = Header(fingerprint(network), *image.shape[1:], n_channels, int(quality), n_levels)
+    _, height, width = image.shape
+    header = Header(fingerprint(network), height, width, n_channels, int(quality), n_levels)
     tiles = [
         _encode_tile(network, with_channels(image[: header.n_channels, rows, columns], network.n_channels), header)
         for rows, columns in progress(header.tiles, "Compressing")

@@ -30,7 +30,7 @@ class LevelWriter:
             scale, entries = self.scales[rung], symbols[places] + LARGEST_SYMBOL
             self.coder.encode(entries, _model(scale))
             self.nats += float(np.bincount(entries, minlength=2 * LARGEST_SYMBOL + 1) @ _code_lengths(scale))
-        self.checksum = zlib.crc32(symbols.astype("<i2"), self.checksum)
+        self.checksum = zlib.crc32(symbols.astype("<i2").tobytes(), self.checksum)
 
     def finish(self) -> Chunk:
         return Chunk(self.coder.get_compressed().astype("<u4").tobytes(), self.checksum)
@@ -48,7 +48,7 @@ class LevelReader:
                 symbols[places] = self.coder.decode(_model(self.scales[rung]), len(places)) - LARGEST_SYMBOL
         except AssertionError as error:  # constriction's word for bits that no symbols could have made
             raise InputError(MISMATCH) from error
-        self.checksum = zlib.crc32(symbols.astype("<i2"), self.checksum)
+        self.checksum = zlib.crc32(symbols.astype("<i2").tobytes(), self.checksum)
         return symbols
 
     def finish(self) -> None:

@@ -66,7 +66,8 @@ class ImageBatches:
         self.size, self.seed = data.size or default_size, seed
         self.splits: Splits = replace(data, size=self.size).splits()
         if adapts:
-            sample = [(is_grey(image), min(image.shape[1:])) for image in self.splits.train.sample(64)]
+            few = self.splits.train.sample(64)
+            sample = [(is_grey(image), min(image.shape[1:])) for image in map(few.__getitem__, range(len(few)))]
             if all(grey for grey, _ in sample):
                 data = replace(data, channels=1)
             if data.patches and not data.size:

@@ -13,6 +13,8 @@ SIDES = (
     ("coins", "immunohistochemistry"),
     ("coffee", "gravel"),
 )
+# The brick wall's straight lines would dominate the few scenes that a retina learns from, so here it is held out.
+NATURAL_SIDES = (("astronaut", "camera", "chelsea", "rocket", "gravel", "grass"), SIDES[1], ("coffee", "brick"))
 CREDIT = "The built-in photographs come with scikit-image, and are CC0 or in the public domain."
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -108,10 +108,13 @@ class Photographs(ImageData):
     """The built-in photographs, without labels."""
 
     source = "photographs"
+    natural: bool = False  # train on the gravel and test on the brick wall, rather than the reverse
 
     def splits(self) -> Splits:
-        sides = [Split.whole(photographs.photographs(names)) for names in photographs.SIDES]
-        return _built_in(self, "the built-in photographs", sides, (), photographs.CREDIT)
+        division = photographs.NATURAL_SIDES if self.natural else photographs.SIDES
+        sides = [Split.whole(photographs.photographs(names)) for names in division]
+        splits = _built_in(self, "the built-in photographs", sides, (), photographs.CREDIT)
+        return replace(splits, digest=_digest(splits.digest, "natural")) if self.natural else splits
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,12 +43,14 @@ def _dqn(run: Run, trainer: Training) -> Result:
 
 
 def _patches(size: int, batch_size: int) -> Photographs:
-    return Photographs(size=size, patches=True, channels=1, contrast="unit_variance", batch_size=batch_size)
+    return Photographs(
+        natural=True, size=size, patches=True, channels=1, contrast="unit_variance", batch_size=batch_size
+    )
 
 
 def _retina(run: Run, trainer: Training) -> Result:
-    data = replace(_patches(8, 128), exposure="linear")
-    return train_filters(RetinaLearner(n_cells=25), data, run, _lasting(trainer, 2000))
+    data = replace(_patches(10, 128), exposure="linear", downsample="auto")
+    return train_filters(RetinaLearner(n_cells=36), data, run, _lasting(trainer, 2000))
 
 
 def _sparse_coding(run: Run, trainer: Training) -> Result:

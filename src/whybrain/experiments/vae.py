@@ -29,6 +29,7 @@ def train_vae(
     batches = ImageBatches(data, run.record.seed, model.default_size, adapts=True)
     record_images(run, batches)
     model.build(batches, run.record.seed)
+    batches.held_out(batches.splits.test, n_patches=1)  # a corrupt or small one should not wait for the end
     history = fit(model, ImageDataModule(batches), trainer, run)
 
     vae, n_levels = model.model, model.model.module.n_levels

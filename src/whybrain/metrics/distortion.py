@@ -38,7 +38,7 @@ def ms_ssim(original: Array, decoded: Array) -> float:
             similarity *= (2 * mean_a * mean_b + 0.01**2) / (mean_a**2 + mean_b**2 + 0.01**2)
         terms.append(similarity.mean((1, 2)).clip(0))
         rows, columns = (side - side % 2 for side in pair.shape[2:])
-        pair = sum(pair[..., y:rows:2, x:columns:2] for y in (0, 1) for x in (0, 1)) / 4
+        pair = np.mean([pair[..., y:rows:2, x:columns:2] for y in (0, 1) for x in (0, 1)], axis=0)
     weights = SCALE_WEIGHTS[:n_scales, None]
     return float(np.prod(np.array(terms) ** (weights / weights.sum()), 0).mean()) if terms else math.nan
 

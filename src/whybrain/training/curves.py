@@ -1,5 +1,6 @@
 """The history of training as figures, and the brain match as part of that history."""
 
+import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -35,7 +36,7 @@ def learning_curves(history: pd.DataFrame) -> Figure:
                 if f"{side}_{name}" in history
             ],
             x="Training step",
-            y=name.replace("_", " ").capitalize(),
+            y=re.sub(r"(?i)\b(kl|elbo)\b", lambda word: word[0].upper(), name.replace("_", " ").capitalize()),
         )
         for name in names
     ]

@@ -22,7 +22,7 @@ from whybrain.training.muon import Muon
 Quality = Annotated[int, Field(ge=0, le=100)]
 Widths = Annotated[tuple[PositiveInt, ...], Field(max_length=3)]
 
-SPECTRUM_WEIGHT = 4.0
+STATISTICS_WEIGHT = 4.0
 # With a uniform posterior, the last part of training rounds as a file does, and the encoder rests (Guo et al. 2021).
 ROUNDING_FROM = 0.65
 N_VALIDATION_PATCHES = 32
@@ -42,6 +42,7 @@ class VAELearner(Learner):
         polish_widths: of a network that cleans the linear reconstruction. Empty for none.
         diffusion_widths: of the network that draws missing levels. If empty, the top-down path draws them.
         recolour: also train on transposed, inverted and tinted copies, which makes a few photographs go far.
+            Otherwise, only brightness and contrast are varied, and slightly.
         steps: the length of training, where ``trainer.max_steps`` is not given.
     """
 
@@ -50,13 +51,13 @@ class VAELearner(Learner):
 
     def __init__(
         self,
-        levels: Annotated[int, Field(ge=1, le=16)] = 4,
+        levels: Annotated[int, Field(ge=1, le=16)] = 3,
         posterior: Literal["gaussian", "uniform"] = "gaussian",
         likelihood: Literal["gaussian", "laplace"] = "gaussian",
         beta: Annotated[float, Field(ge=0.05, le=1000)] = 1.0,
         kl_warm_up: Annotated[float, Field(ge=0, le=1)] = 0.03,
         qualities: tuple[Quality, Quality] = (90, 90),
-        gist_units: PositiveInt = 24,
+        gist_units: PositiveInt = 32,
         width: Annotated[int, Field(ge=1, le=512)] = 32,
         polish_widths: Widths = (),
         diffusion_widths: Widths = (24, 48, 64),
@@ -95,7 +96,7 @@ class VAELearner(Learner):
         return self.steps
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
-        network, images = self.model.module, _recoloured(batch.images) if self.recolour else batch.images
+        network, images = self.model.module, _recoloured(batch.images) if self.recolour else _relit(batch.images)
         lowest, highest = network.qualities
         quality = torch.randint(lowest, highest + 1, (len(images),)).to(images)
         is_soft = network.posterior == "uniform" and self.fraction_done < ROUNDING_FROM
@@ -106,9 +107,9 @@ class VAELearner(Learner):
         scores = {"loss": misfit / network.beta + warmth * divergence} | _rate_and_bound(misfit, divergence)
         if network.diffusion is not None:
             cells = Cells.over(*images.shape[2:]).cut(images - MID_GREY, 0)
-            spectrum, denoising = network.diffusion.losses(cells, latents.gist.movedim(1, -1).flatten(0, 2))
-            scores["loss"] = scores["loss"] + SPECTRUM_WEIGHT * spectrum + denoising
-            scores |= {"spectrum_error": spectrum.detach(), "denoising_error": denoising.detach()}
+            statistics, denoising = network.diffusion.losses(cells, latents.gist.movedim(1, -1).flatten(0, 2))
+            scores["loss"] = scores["loss"] + STATISTICS_WEIGHT * statistics + denoising
+            scores |= {"statistics_error": statistics.detach(), "denoising_error": denoising.detach()}
         return scores
 
     def validate(self) -> dict[str, float]:
@@ -145,6 +146,12 @@ def _rate_and_bound(misfit: Tensor, divergence: Tensor) -> dict[str, Tensor]:
         "kl_bits": divergence.detach() / math.log(2),
         "negative_elbo_bits": (misfit + divergence).detach() / math.log(2) + math.log2(255),
     }
+
+
+def _relit(images: Tensor) -> Tensor:
+    """Slightly, so that the gist cannot recognise a training image by its exact brightness."""
+    gain, offset = torch.randn(2, len(images), 1, 1, 1).to(images)
+    return ((images - MID_GREY) * (1 + 0.08 * gain) + MID_GREY + 0.02 * offset).clamp(0, 1)
 
 
 def _recoloured(images: Tensor) -> Tensor:

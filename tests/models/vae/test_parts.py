@@ -12,10 +12,11 @@ from torch.nn import functional
 from whybrain.models.seeding import seeded
 from whybrain.models.vae import exact, posteriors
 from whybrain.models.vae.diffusion import Diffusion
-from whybrain.models.vae.gist import NOISE_FLOOR, Cells, spectrum
+from whybrain.models.vae.gist import Cells
 from whybrain.models.vae.ladder import plan_levels
 from whybrain.models.vae.lapped import LappedFilters
 from whybrain.models.vae.posteriors import NOISE_VARIANCE, Prior
+from whybrain.models.vae.statistics import NOISE_FLOOR, shape_statistics, spectrum
 from whybrain.probes.vae.levels import evidence_bounds
 from whybrain.probes.vae.responses import variability
 
@@ -120,6 +121,13 @@ def test_cells_cover_an_image_once(height, width, margin):
 
 def test_the_spectrum_of_white_noise_is_its_variance():
     assert (spectrum(0.1 * noise(1, 1, 512, 512), 16) - NOISE_FLOOR).numpy() == pytest.approx(0.01, rel=0.2)
+
+
+def test_shape_statistics_are_near_zero_for_noise_and_tell_glints_from_pores_at_any_contrast():
+    glints = (noise(1, 1, 256, 256) - 2).relu()
+    assert shape_statistics(noise(1, 1, 512, 512))[0, :20].abs().max() < 0.4
+    assert shape_statistics(glints)[0, 2] > 2 > -2 > shape_statistics(-glints)[0, 2]
+    torch.testing.assert_close(shape_statistics(3 * glints + 1), shape_statistics(9 * glints), atol=0.02, rtol=0.02)
 
 
 @torch.no_grad()

@@ -6,14 +6,12 @@ import pandas as pd
 import torch
 
 from whybrain.core import InputError, Recording, Result, progress
-from whybrain.core.result import combine
 from whybrain.data.batches import ImageBatches
 from whybrain.data.patch_sample import PatchSample
 from whybrain.data.sources import ImageData
 from whybrain.experiments.filters.scoring import score_bank
+from whybrain.experiments.image_runs import record_images, with_brain_match
 from whybrain.models.checkpoints import save_model
-from whybrain.models.loading import untrained
-from whybrain.probes.rsa import rsa
 from whybrain.runs import Run
 from whybrain.training.curves import learning_curves
 from whybrain.training.data import ImageDataModule
@@ -46,10 +44,7 @@ def train_filters(
         figures=[*scored.figures, learning_curves(history)],
         notes=batches.notes(),
     )
-    if recording is None:
-        return trained
-    run.record.data_hashes |= recording.hashes
-    return combine(trained.title, [trained, rsa([bank, untrained(bank)], recording, seed=run.record.seed)])
+    return with_brain_match(trained, bank, recording, run)
 
 
 def learn(
@@ -61,8 +56,7 @@ def learn(
             "Filter banks train on the CPU, and their determinants need float32 or better. Leave out "
             "trainer.accelerator and trainer.precision."
         )
-    run.record.data = batches.data.describe()
-    run.depends_on({"images": batches.splits.digest})
+    record_images(run, batches)
     is_retina = isinstance(model, RetinaLearner)
     if is_retina and batches.data.mirror:
         # Else a cell gains by facing the tilt that has more variance in the covariance than it costs in the batches.

@@ -17,13 +17,15 @@ from torch import Tensor, nn
 from torch.fft import irfft2, rfft2
 from torch.nn import functional
 
-from whybrain.models.vae.gist import Cells, natural_spectrum, spectrum
+from whybrain.models.vae.gist import Cells
 from whybrain.models.vae.lapped import BLOCK, opponent
+from whybrain.models.vae.statistics import N_SHAPE_STATISTICS, natural_spectrum, shape_statistics, spectrum
 from whybrain.models.vae.unet import UNet
 
 LARGEST_CROP, N_HIDDEN = 64, 192
 LOG_NOISES = (2.3, -3.0)  # the first and the last noise SD, relative to the texture's own
 N_STEPS = 24
+SHAPE_WEIGHT = 0.03
 RIM = 3  # px at a crop's edge, which the Fourier transform wraps around
 
 
@@ -31,6 +33,7 @@ class Texture(NamedTuple):
     """What a gist says, in opponent colours."""
 
     description: Tensor  # (n_textures, N_HIDDEN)
+    shape: Tensor  # (n_textures, N_SHAPE_STATISTICS)
     mean: Tensor  # (n_textures, n_channels, 1, 1)
     power: Tensor  # (n_textures, n_channels, height, width / 2 + 1)
 
@@ -49,13 +52,14 @@ class Diffusion(nn.Module):
         self.head = nn.Linear(N_HIDDEN, n_channels * (1 + natural_spectrum(self.size).numel()))
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
-        self.denoiser = UNet(2 * n_channels, n_channels, widths, N_HIDDEN + 2)
+        self.shape_head = nn.Linear(N_HIDDEN, N_SHAPE_STATISTICS)
+        self.denoiser = UNet(2 * n_channels, n_channels, widths, N_HIDDEN + N_SHAPE_STATISTICS + 2)
 
     def texture(self, gist: Tensor, height: int, width: int) -> Texture:
         """For one gist a row, and images of this even size."""
         with torch.autocast(gist.device.type, enabled=False):
             description = self.describe(gist / 4)
-            outputs = self.head(description).unflatten(1, (self.n_channels, -1))
+            shape, outputs = self.shape_head(description), self.head(description).unflatten(1, (self.n_channels, -1))
         gain = outputs[..., 1:].unflatten(2, (self.size, -1)).clamp(-12, 12).exp()
         power = gain * natural_spectrum(self.size).to(gist)
         if (height, width) != (self.size, self.size):
@@ -63,21 +67,23 @@ class Diffusion(nn.Module):
             closed = torch.cat([centred, centred[:, :, :1]], 2)  # the highest frequency is at both ends
             resized = functional.interpolate(closed, (height + 1, width // 2 + 1), mode="bilinear", align_corners=True)
             power = torch.fft.ifftshift(resized[:, :, :-1], 2)
-        return Texture(description, outputs[..., :1, None] / 10, power)
+        return Texture(description, shape, outputs[..., :1, None] / 10, power)
 
     def losses(self, images: Tensor, gist: Tensor) -> tuple[Tensor, Tensor]:
-        """Whittle's divergence of the spectrum and mean, and the denoiser's error, on images centred on zero."""
+        """The errors of the predicted statistics and of the denoiser, on images centred on zero."""
         images, size = opponent(images), self.size
         texture = self.texture(gist, size, size)
         ratio = spectrum(images, size) / texture.power
-        misfit = (ratio - ratio.log() - 1).mean() / 2
+        misfit = (ratio - ratio.log() - 1).mean() / 2  # Whittle's likelihood
         misfit = misfit + 20 * functional.mse_loss(texture.mean, images.mean((2, 3), keepdim=True))
+        misfit = misfit + SHAPE_WEIGHT * functional.smooth_l1_loss(texture.shape, shape_statistics(images))
 
-        texture = texture._replace(mean=texture.mean.detach(), power=texture.power.detach())
+        texture = Texture(texture.description, *(predicted.detach() for predicted in texture[1:]))
         top, left = (int(torch.randint(side - size + 1, ())) for side in images.shape[2:])
         clean = images[..., top : top + size, left : left + size]
         spread = (torch.randperm(len(clean)) + torch.rand(len(clean))) / len(clean)
-        noise_sd = texture.sd * torch.lerp(*torch.tensor(LOG_NOISES), spread).exp().to(clean)[:, None, None, None]
+        log_ratios = LOG_NOISES[0] + spread * (LOG_NOISES[1] - LOG_NOISES[0])
+        noise_sd = texture.sd * log_ratios.exp().to(clean)[:, None, None, None]
         noise = torch.randn_like(clean)
         errors = (self._noise_in(clean + noise_sd * noise, noise_sd, texture) - noise)[..., RIM:-RIM, RIM:-RIM]
         # Heavy noise is easy to name, so its errors are small, yet it is where the large shapes are decided.
@@ -104,7 +110,7 @@ class Diffusion(nn.Module):
         wiener, transformed = texture.power / total, rfft2(noisy - texture.mean)
         views = irfft2(torch.cat([transformed * total.rsqrt(), transformed * (wiener / sd)], 1))
         levels = torch.cat([noise_sd / sd, 12 * noise_sd], 1).log().flatten(1)
-        correction = self.denoiser(views, torch.cat([texture.description, 4 * levels], 1))
+        correction = self.denoiser(views, torch.cat([texture.description, texture.shape, 4 * levels], 1))
         return irfft2(transformed * (noise_sd / total) + rfft2(correction) * wiener.sqrt())
 
 

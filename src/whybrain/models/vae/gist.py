@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from whybrain.models.vae.lapped import BLOCK, opponent
+from whybrain.models.vae.statistics import N_SHAPE_STATISTICS, natural_spectrum, shape_statistics, spectrum
 
 CELL_BLOCKS = 16  # a cell is about 128 px across
 WINDOW = 32
-NOISE_FLOOR = 1e-6  # about the power of rounding to 8 bits
 N_DETECTORS, N_HIDDEN = 32, 128
 
 
@@ -64,14 +64,18 @@ class Cells:
 
 
 class GistEncoder(nn.Module):
-    """Reads pooled energy at each frequency, as complex cells give, and pooled responses of learned detectors."""
+    """Reads pooled energy at each frequency, as complex cells give, and pooled responses of learned detectors.
 
-    def __init__(self, n_channels: int, n_units: int) -> None:
+    Shape statistics are of no use to a file's size, so it ``reads_shape`` only for a model that draws textures.
+    """
+
+    def __init__(self, n_channels: int, n_units: int, reads_shape: bool) -> None:
         super().__init__()
+        self.reads_shape = reads_shape
         self.detectors = nn.Sequential(
             nn.Conv2d(n_channels, N_DETECTORS, 6, 4), nn.ReLU(), nn.Conv2d(N_DETECTORS, N_DETECTORS, 2, 2), nn.ReLU()
         )
-        n_inputs = n_channels * (natural_spectrum(WINDOW).numel() + 2) + N_DETECTORS
+        n_inputs = n_channels * (natural_spectrum(WINDOW).numel() + 2) + N_DETECTORS + N_SHAPE_STATISTICS * reads_shape
         self.read = nn.Sequential(nn.Linear(n_inputs, N_HIDDEN), nn.SiLU(), nn.Linear(N_HIDDEN, n_units))
 
     def forward(self, images: Tensor, cells: Cells) -> Tensor:
@@ -88,20 +92,9 @@ class GistEncoder(nn.Module):
                 20 * mean.flatten(1),
                 4 * (10 * sd).log().flatten(1),
             ]
+            if self.reads_shape:
+                features.append(2 * shape_statistics(patches))
             return 4 * self.read(torch.cat(features, 1)).unflatten(0, (-1, *cells.counts)).movedim(-1, 1)
-
-
-def spectrum(images: Tensor, size: int) -> Tensor:
-    """Welch's estimate of the power at each frequency of ``rfft2``, from windows that overlap by half."""
-    taper = math.sqrt(2) * torch.sin(math.pi * (torch.arange(size, device=images.device) + 0.5) / size)
-    windows = (images - images.mean((2, 3), keepdim=True)).unfold(2, size, size // 2).unfold(3, size, size // 2)
-    transformed = torch.fft.rfft2(windows * (taper[:, None] * taper), norm="ortho")
-    return (transformed.real.square() + transformed.imag.square()).mean((2, 3)) + NOISE_FLOOR
-
-
-def natural_spectrum(size: int) -> Tensor:
-    """Power that falls as the square of frequency, as in most photographs."""
-    return 1e-4 / (torch.hypot(torch.fft.fftfreq(size)[:, None], torch.fft.rfftfreq(size)) + 0.03) ** 2
 
 
 def _mirrored(places: Tensor, size: int) -> Tensor:

@@ -58,10 +58,10 @@ class Network(nn.Module):
         self.n_channels, self.n_levels, self.beta, self.qualities = n_channels, n_levels, beta, tuple(qualities)
         self.posterior, self.likelihood = posterior, likelihood
         self.filters = LappedFilters(n_channels)
-        self.gist = GistEncoder(n_channels, n_gist_units) if n_levels > 1 else None
+        has_diffusion = bool(diffusion_widths) and n_levels > 1
+        self.gist = GistEncoder(n_channels, n_gist_units, has_diffusion) if n_levels > 1 else None
         self.ladder = Ladder(n_levels, n_channels, n_gist_units, width)
         self.polish = UNet(n_channels, n_channels, polish_widths, 1) if polish_widths else None
-        has_diffusion = diffusion_widths and n_levels > 1
         self.diffusion = Diffusion(n_channels, n_gist_units, diffusion_widths, patch_size) if has_diffusion else None
         self.level_names = [f"level{number}" for number in range(1, n_levels + 1)]
         for name in self.level_names:

@@ -96,7 +96,8 @@ def _settings(model: VAE, levels: Sequence[int] | None) -> Iterator[Setting]:
 
     network = model.module
     cuts = [level for level in range(1, network.n_levels) if levels is None or level in levels]
-    qualities = {network.default_quality, *np.linspace(*network.qualities, N_QUALITIES).astype(int).tolist()}
+    lowest, highest = network.qualities
+    qualities = {network.default_quality, *np.linspace(lowest, highest, N_QUALITIES).astype(int).tolist()}
     for quality, kept in [*((network.default_quality, cut) for cut in cuts), *((q, None) for q in sorted(qualities))]:
         yield Setting(model.name, quality, kept, partial(round_trip, quality=quality, levels=kept))
 
@@ -118,7 +119,11 @@ def _measure(
         if kept is None or index in kept:
             decoded[index] = copy
     table = pd.DataFrame(measured).dropna(axis=1)
-    columns = {"model": setting.model, "quality": setting.quality, "levels": str(setting.levels or "all")}
+    columns: dict[str, Any] = {
+        "model": setting.model,
+        "quality": setting.quality,
+        "levels": str(setting.levels or "all"),
+    }
     rows = [score(str(metric), *mean_interval(values), **columns) for metric, values in table.items()]
     if judge is not None:
         n_right = (judge.name(list(decoded.values())) == images.labels).sum()

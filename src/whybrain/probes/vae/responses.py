@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from whybrain.core import Array, Result, score, score_table
-from whybrain.core.figures import Figure, Line, Panel, Reference
+from whybrain.core.figures import Figure, Line, Mark, Panel, Reference
 from whybrain.data.patches import patches_from
 from whybrain.data.splits import Split
-from whybrain.metrics.intervals import mean_interval, proportion_interval
+from whybrain.metrics.intervals import Interval, mean_interval, proportion_interval
 from whybrain.metrics.logistic import Logistic
 from whybrain.models.seeding import seeded
 from whybrain.models.vae import posteriors
@@ -82,14 +82,14 @@ def family_and_sample(model: VAE, train: Split, test: Split, size: int, seed: in
             before, after = (each.reshape(len(each), -1, each.shape[-1]) for each in trials)
             named = _decoded(before, after, np.tile(identity, N_TRAINING_TRIALS))
             by_family.append((named == np.tile(identity, N_TEST_TRIALS)).mean(1))
-    sample = np.clip(mean_interval(by_family), 0, 1)
+    sample = Interval(*np.clip(mean_interval(by_family), 0, 1))
 
     rows, panels, numbers = [], [], np.arange(1, network.n_levels + 1).astype(str)
     chances = np.bincount(test.labels).max() / len(test), 1 / N_SAMPLES
     for metric, (values, low, high), chance in zip(DECODING, (family, sample), chances, strict=True):
         levels = zip(values, low, high, network.level_names, strict=True)
         rows += [score(metric, *interval, model=model.name, layer=layer) for *interval, layer in levels]
-        marks = [Line(numbers, values, low=low, high=high, style="marked"), Reference(chance, "chance")]
+        marks: list[Mark] = [Line(numbers, values, low=low, high=high, style="marked"), Reference(chance, "chance")]
         title = f"Which {metric.removesuffix('_accuracy')}?"
         panels.append(Panel(marks, title=title, x="Level, from the top", y="Held-out accuracy", y_limits=(0, 1.05)))
     caption = (
@@ -100,7 +100,7 @@ def family_and_sample(model: VAE, train: Split, test: Split, size: int, seed: in
     return Result(
         "Family and sample by level",
         f"The top level names the family {family.value[0]:.0%} of the time and the bottom {family.value[-1]:.0%}; "
-        f"they name the sample {sample[0][0]:.0%} and {sample[0][-1]:.0%} of the time.",
+        f"they name the sample {sample.value[0]:.0%} and {sample.value[-1]:.0%} of the time.",
         table,
         [Figure("family_and_sample", "What each level tells apart", caption, panels)],
         metrics=DECODING,

@@ -28,7 +28,8 @@ def score_vae(model: VAE, batches: ImageBatches) -> Result:
 
     files = prepared(_spread_over_classes(splits.test, MOST_FILES))
     largest = model.stimulus_size if has_families else MOST_PX // int(np.sqrt(len(files)))
-    side = min(largest, int(np.median([min(files[index].shape[1:]) for index in range(len(files))])))
+    sides = sorted(min(files[index].shape[1:]) for index in range(len(files)))
+    side = min(largest, sides[len(sides) // 5])  # a few small images are left out, rather than shrinking all
     judge = None
     if has_families:
         originals = prepared(splits.train.sample(N_JUDGED))
