@@ -155,12 +155,9 @@ def test_a_killed_run_resumes_bit_for_bit(tmp_path, environment, options):
     whole = train(tmp_path / "whole", environment, Training(max_steps=8, n_validations=8), **TINY, **options)
     with pytest.raises(MemoryError):
         train(tmp_path / "cut", environment, EVERY_STEP, kill_after(5), **TINY, **options)
-    weights = whole.agent.state_dict()
-    assert not all(
-        torch.equal(weights[name], tensor) for name, tensor in wb.load(tmp_path / "cut").state_dict().items()
-    )
+    assert pd.read_csv(tmp_path / "cut/history.csv")["step"].max() == 5
     resumed = train(tmp_path / "cut", environment, EVERY_STEP, **TINY, **options)
-    torch.testing.assert_close(wb.load(tmp_path / "cut").state_dict(), weights, atol=0, rtol=0)
+    torch.testing.assert_close(wb.load(tmp_path / "cut").state_dict(), whole.agent.state_dict(), atol=0, rtol=0)
     pd.testing.assert_frame_equal(resumed.history, whole.history)
     pd.testing.assert_frame_equal(resumed.episodes, whole.episodes)
     assert not resumed.notes

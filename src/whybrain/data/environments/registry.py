@@ -102,7 +102,9 @@ class Environment:
     def make_one(self, **more_options: Any) -> gymnasium.Env:
         """One copy, with a game's standard preprocessing. Its episodes are not cut off."""
         spec, options = self._spec(), self.options | more_options
-        make = partial(gymnasium.make, spec, max_episode_steps=-1, disable_env_checker=True)
+        make: Callable[..., gymnasium.Env] = partial(
+            gymnasium.make, spec, max_episode_steps=-1, disable_env_checker=True
+        )
         try:
             if family(spec) == "ale_py" and options.get("obs_type") != "ram":
                 return Atari(make(**{"frameskip": 1, "obs_type": "grayscale"} | options))

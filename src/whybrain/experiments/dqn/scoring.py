@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from whybrain.core import InputError, Result, score, score_table
-from whybrain.core.figures import Figure, Line, Panel, Points, Reference
+from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
 from whybrain.core.result import combine
 from whybrain.data.environments import Environment
 from whybrain.data.environments.registry import Options
@@ -82,15 +82,17 @@ def _predictions(episodes: Sequence[Episode], discount: float) -> Figure:
     shown = np.random.default_rng(0).permutation(len(predicted))[:MOST_POINTS]
     tenths = np.array_split(predicted.argsort(), min(10, len(predicted)))
     ends = [min(predicted.min(), realised.min()), max(predicted.max(), realised.max())]
-    marks = [
+    means = np.array([(predicted[tenth].mean(), realised[tenth].mean()) for tenth in tenths])
+    marks: list[Mark] = [
         Points(predicted[shown], realised[shown], "steps", colour="grey"),
         Line(ends, ends, "equal", style="dashed", colour="black"),
-        Line(
-            *([values[tenth].mean() for tenth in tenths] for values in (predicted, realised)), "means", style="marked"
-        ),
+        Line(means[:, 0], means[:, 1], "means", style="marked"),
     ]
     ordered = np.sort([episode.score for episode in episodes])
-    spread = [Line(np.arange(1, len(ordered) + 1), ordered, style="marked"), Reference(ordered.mean(), "mean")]
+    spread: list[Mark] = [
+        Line(np.arange(1, len(ordered) + 1), ordered, style="marked"),
+        Reference(ordered.mean(), "mean"),
+    ]
     panels = [
         Panel(marks, x="Predicted value (max Q)", y="Discounted reward that followed"),
         Panel(spread, x="Episode, from worst to best", y="Return"),

@@ -67,7 +67,9 @@ def across_seeds(runs: Sequence[Run], returns: Sequence[float] | None = None, se
 
 def _differences(configs: Sequence[Mapping[str, Any]]) -> list[str]:
     """A label for each config, from the settings in which they are not all alike."""
-    flat = [pd.json_normalize(dict(config)).to_dict("records")[0] if config else {} for config in configs]
+    flat: list[dict[Any, Any]] = [
+        pd.json_normalize(dict(config)).to_dict("records")[0] if config else {} for config in configs
+    ]
     keys = sorted({key for each in flat for key in each})
     varied = [key for key in keys if len({json.dumps(each.get(key)) for each in flat}) > 1]
     return [" ".join(f"{key}={each.get(key)}" for key in varied) or "dqn" for each in flat]

@@ -1,6 +1,7 @@
 """``experiment=dqn``: teach an agent by reward alone, and see what it has become."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 from pydantic import PositiveInt
@@ -58,7 +59,7 @@ def describe(taught: Taught, env: Environment, n_episodes: int | None, seed: int
     """How training went, and then the agent's own metrics."""
     agent, last = taught.agent, taught.history.iloc[-1]
     tested = score_agent(agent, env, n_episodes, seed)
-    undefined = {"note": "no episode has ended yet"} if taught.episodes.empty else {}
+    undefined: dict[str, Any] = {"note": "no episode has ended yet"} if taught.episodes.empty else {}
     scores = [
         score("train_return", last["train_return"], model=agent.name, **undefined),
         score("frames", last["frames"], model=agent.name),

@@ -7,7 +7,7 @@ import numpy as np
 
 from whybrain.classic.action import planning
 from whybrain.core import Array, Result, score, score_table
-from whybrain.core.figures import Arrows, Figure, Heatmap, Line, Panel, Points
+from whybrain.core.figures import Arrows, Figure, Heatmap, Line, Mark, Panel, Points
 from whybrain.data.environments import Arena, Environment, MarkovTask
 from whybrain.data.environments.arena import DIRECTIONS
 from whybrain.data.environments.grid import MOVES
@@ -57,7 +57,7 @@ def _against_planning(agent: QNetwork, task: MarkovTask, values: Array, reached:
     best_return = planning.expected_return(task, np.eye(task.n_actions)[best.argmax(1)], limit)
     exact, learned = best[reached].ravel(), values[reached].ravel()
     error, ends = abs(learned - exact).max(), [exact.min(), exact.max()]
-    marks = [Line(ends, ends, "equal", style="dashed", colour="black"), Points(exact, learned)]
+    marks: list[Mark] = [Line(ends, ends, "equal", style="dashed", colour="black"), Points(exact, learned)]
     caption = (
         "One dot for each action in each state that can be reached. Dots off the diagonal are usually actions that "
         "the agent has seldom tried: a higher model.epsilon brings them in."
@@ -130,7 +130,7 @@ def _rate_maps(name: str, activity: dict[str, Array], inside: Array) -> Result:
     scores, figures, arrays = [], [], {}
     for layer, rates in activity.items():
         maps = np.full((rates.shape[1], *inside.shape), np.nan, np.float32)
-        maps[:, inside], active = rates.T, rates.any(0).nonzero()[0]
+        maps[:, inside], active = rates.T, np.flatnonzero(rates.any(0))
         arrays[f"rate_maps/{layer}"] = maps
         if not len(active):
             scores.append(score("spatial_information_bits", np.nan, model=name, layer=layer, note="no unit is active"))

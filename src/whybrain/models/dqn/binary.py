@@ -57,12 +57,15 @@ class BinaryLayers(nn.Module):
 class _Sparse(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, grids: Array, body: int, filters: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.grids, ctx.weight = (grids.shape[1:], *sparse.cells_on(grids)), weight.detach().numpy()
-        ctx.active = sparse.active_units(*ctx.grids, filters.detach().numpy(), body)
-        return torch.from_numpy(sparse.sum_rows(*ctx.active, ctx.weight, bias.detach().numpy()))
+        firsts, cells = sparse.cells_on(grids)
+        shape, rows = grids.shape[1:], weight.detach().numpy()
+        starts, units, rates = sparse.active_units(shape, firsts, cells, filters.detach().numpy(), body)
+        ctx.saved = shape, firsts, cells, starts, units, rates, rows
+        return torch.from_numpy(sparse.sum_rows(starts, units, rates, rows, bias.detach().numpy()))
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, None, Tensor, Tensor, Tensor]:
-        to_weight, to_active = sparse.through_rows(*ctx.active, ctx.weight, gradient.contiguous().numpy())
-        to_filters = sparse.through_filters(*ctx.grids, *ctx.active[:2], to_active)
+        shape, firsts, cells, starts, units, rates, rows = ctx.saved
+        to_weight, to_active = sparse.through_rows(starts, units, rates, rows, gradient.contiguous().numpy())
+        to_filters = sparse.through_filters(shape, firsts, cells, starts, units, to_active)
         return None, None, torch.from_numpy(to_filters), torch.from_numpy(to_weight), gradient.sum(0)

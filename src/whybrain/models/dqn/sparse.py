@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import float32, int64, njit, uint16, uint64, void
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
+from numba import extending, float32, int64, njit, uint16, uint64, void
+from numba.cpython.unsafe import numbers
 
 from whybrain.core import Array
 
 N_FILTERS, SIDE, THRESHOLD = 16, 3, 0.1  # of the convolution
 WINDOW = 11  # cells a side
 STRIP = SIDE * N_FILTERS  # the drives that one cell of the grid adds to, in one row of the maps
+
+# An intrinsic is called without its first parameter, which type checkers cannot know.
+intrinsic: Any = extending.intrinsic
+trailing_zeros: Any = numbers.trailing_zeros
 
 
 @njit(cache=True, inline="always")
@@ -58,8 +61,9 @@ def _layout(height: int, breadth: int, n_channels: int) -> tuple[Array, Array, A
     return corners.ravel(), kernels.ravel(), places.ravel(), row, whereabouts.reshape(-1, 3)
 
 
-def _vector_at(context: Any, builder: Any, array: Any, start: Any, length: int) -> tuple[Any, Any]:
+def _vector_at(context: Any, builder: Any, place: Any, length: int) -> tuple[Any, Any]:
     """LLVM's pointer to ``array[start:][:length]`` as one vector, and that vector."""
+    array, start = place
     kind, data = ir.VectorType(ir.FloatType(), length), context.make_array(float32[::1])(context, builder, array).data
     pointer = builder.bitcast(builder.gep(data, [start]), kind.as_pointer())
     return pointer, builder.load(pointer, align=4, typ=kind)
@@ -70,7 +74,9 @@ def _add_strip(_typing: Any, to: Any, to_start: Any, source: Any, source_start: 
     """``to[to_start:][:STRIP] += source[source_start:][:STRIP]``. A loop takes four times as long."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        (pointer, old), (_, added) = (_vector_at(context, builder, *arguments[at : at + 2], STRIP) for at in (0, 2))
+        (pointer, old), (_, added) = (
+            _vector_at(context, builder, place, STRIP) for place in (arguments[:2], arguments[2:])
+        )
         builder.store(builder.fadd(old, added), pointer, align=4)
 
     return void(float32[::1], int64, float32[::1], int64), generate
@@ -81,7 +87,7 @@ def _positive_bits(_typing: Any, maps: Any, start: Any) -> Any:
     """``maps[start:][:N_FILTERS] > 0``, as the bits of one number."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        _, drives = _vector_at(context, builder, *arguments, N_FILTERS)
+        _, drives = _vector_at(context, builder, arguments, N_FILTERS)
         return builder.bitcast(builder.fcmp_ordered(">", drives, drives.type(None)), ir.IntType(N_FILTERS))
 
     return uint16(float32[::1], int64), generate

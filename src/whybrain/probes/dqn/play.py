@@ -66,8 +66,8 @@ def check_fit(agent: QNetwork, pool: Pool) -> None:
 def greedy_steps(agent: QNetwork, pool: Pool, seeds: Array, rng: np.random.Generator) -> Iterator[dict[str, Array]]:
     """Start an episode for each seed, and yield each moment of those that are still going on."""
     copies = np.arange(len(seeds))
-    for copy in copies:
-        pool.start(copy, int(seeds[copy]))
+    for copy, seed in enumerate(seeds.tolist()):
+        pool.start(copy, seed)
     stacks = agent.encode(pool.frames[copies])[:, None].repeat(agent.n_frames, 1)
     rewards, (terminated, capped) = np.zeros(len(copies)), np.zeros((2, len(copies)), bool)
     while True:

@@ -65,7 +65,7 @@ class Actor:
             self.n_played += len(playing)
             for copy in playing[self.has_ended[playing]]:
                 self._note_episode(copy, not terminated[copy])
-        for copy in starting:
+        for copy in starting.tolist():
             self._start(copy, rng)
         rewards = np.sign(rewards) if self.recipe.clip_rewards else rewards
         self.replay.add(

@@ -81,7 +81,7 @@ class Experience(StepwiseDataModule):
             return Lesson(step, self.steps.stop, None)
         done = step / self.steps.stop
         correction = float(annealed(FIRST_CORRECTION, 1, done))
-        n_steps = round(2 ** annealed(math.log2(recipe.first_n_steps), math.log2(recipe.n_steps), done / SHORTENING))
+        n_steps = round(recipe.first_n_steps * (recipe.n_steps / recipe.first_n_steps) ** min(1, done / SHORTENING))
         drawn = self.replay.draw(n_draws, rng, recipe.discount, n_steps, recipe.cut_at_exploration, correction)
         return Lesson(step, self.steps.stop, drawn)
 

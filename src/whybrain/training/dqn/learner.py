@@ -53,7 +53,8 @@ class DQN(Learner):
             return {}
         if recipe.ramp:
             self.ramp_rates(optimiser)
-        drawn = Transitions(*(torch.as_tensor(part, device=self.device) for part in lesson.transitions))
+        tensors: Any = (torch.as_tensor(part, device=self.device) for part in lesson.transitions)
+        drawn: Any = Transitions(*tensors)
         next_values = self.next_values(drawn.next_observations)
         targets = td_error(drawn.rewards[:, None], 0, next_values, drawn.discounts[:, None])
         actions = drawn.actions[:, None, None].expand(-1, recipe.n_quantiles, 1)
