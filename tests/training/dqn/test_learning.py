@@ -160,7 +160,7 @@ def test_a_killed_run_resumes_bit_for_bit(tmp_path, environment, options):
     torch.testing.assert_close(wb.load(tmp_path / "cut").state_dict(), whole.agent.state_dict(), atol=0, rtol=0)
     pd.testing.assert_frame_equal(resumed.history, whole.history)
     pd.testing.assert_frame_equal(resumed.episodes, whole.episodes)
-    assert not resumed.notes
+    assert resumed.notes == whole.notes
 
 
 def test_checkpoints_write_each_row_of_replay_once_and_drop_the_old(tmp_path):

@@ -85,14 +85,20 @@ def _grid(
         "y": "Row" if task.n_states == task.cells.size else "Row (below: with the key)",
         "equal_scales": True,
     }
-    walked = [divmod(episode.states, n_columns) for episode in episodes if episode.states.dtype != bool]
-    paths = [Line(columns, rows, colour=1) for rows, columns in walked]
+    paths = [_grid_path(episode.states, n_columns) for episode in episodes if episode.states.dtype != bool]
     floor = Heatmap(np.where(inside, -0.2, np.nan), limits=(-1, 1), diverging=True)  # pale blue
     (rows, columns), (down, right) = inside.nonzero(), MOVES[values[reached].argmax(1)].T
     value_map = Heatmap(np.where(inside, values.max(1).reshape(inside.shape), np.nan), "Value")
     panels = [Panel([floor, *paths], **axes), Panel([value_map, Arrows(columns, rows, right, down)], **axes)]
     maze = Result("", "", score_table([]), [Figure("maze", "Paths and values", MAZE_CAPTION, panels)])
     return [maze, _rate_maps(name, {layer: rates[reached] for layer, rates in activity.items()}, inside)]
+
+
+def _grid_path(states: Array, n_columns: int) -> Line:
+    """Broken where the animal jumps: from a cliff, or from one sheet to the other."""
+    places = np.array(divmod(states, n_columns), float)
+    rows, columns = np.insert(places, np.flatnonzero(abs(np.diff(places)).sum(0) > 1) + 1, np.nan, axis=1)
+    return Line(columns, rows, colour=1, style="marked")
 
 
 def _arena(agent: QNetwork, arena: Arena, episodes: Sequence[Episode]) -> list[Result]:
