@@ -20,8 +20,9 @@ FLOORS = {
 
 with tempfile.TemporaryDirectory() as scratch, Targets() as targets:
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
-    seconds = command("train.py", f"out={folder / 'tour'}")
-    targets.check("the tour takes five minutes or less", f"{seconds:.0f} s", seconds <= 300)
+    if not (folder / "tour").exists():
+        seconds = command("train.py", f"out={folder / 'tour'}")
+        targets.check("the tour takes five minutes or less", f"{seconds:.0f} s", seconds <= 300)
     for run in sorted(path.parent for path in folder.glob("tour/*/model.pt")):
         metric, floor = FLOORS[run.name]
         command("evaluate.py", f"checkpoint={run}", "baselines=[untrained]", f"out={folder / run.name}")

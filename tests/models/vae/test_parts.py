@@ -127,7 +127,7 @@ def test_shape_statistics_are_near_zero_for_noise_and_tell_glints_from_pores_at_
     glints = (noise(1, 1, 256, 256) - 2).relu()
     assert shape_statistics(noise(1, 1, 512, 512))[0, :20].abs().max() < 0.4
     assert shape_statistics(glints)[0, 2] > 2 > -2 > shape_statistics(-glints)[0, 2]
-    torch.testing.assert_close(shape_statistics(3 * glints + 1), shape_statistics(9 * glints), atol=0.02, rtol=0.02)
+    torch.testing.assert_close(shape_statistics(30 * glints + 1), shape_statistics(90 * glints), atol=0.02, rtol=0.02)
 
 
 @torch.no_grad()
