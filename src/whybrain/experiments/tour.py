@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from whybrain.core import Recording, Result
-from whybrain.core.result import combine
+from whybrain.core.result import SCORE_COLUMNS, combine
 from whybrain.data.environments import Environment
 from whybrain.data.sources import Objects, Photographs, Textures
 from whybrain.experiments.cnn import train_cnn
@@ -84,7 +84,7 @@ def tour(recording: Recording, run: Run, trainer: Training = Training()) -> Resu
             for figure in result.figures
             if figure.name in shown
         ]
-        headline = result.scores[result.scores["metric"] == metric][:1]
+        headline = result.scores.loc[result.scores["metric"] == metric, SCORE_COLUMNS][:1]
         summary = f"{name}: " + " ".join(result.summary.split("\n\n")[:2])  # its own report has the rest
         parts.append(replace(result, summary=summary, headline=headline, figures=figures, tables={}, arrays={}))
         model = load(part.folder)
