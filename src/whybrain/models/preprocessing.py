@@ -8,6 +8,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from whybrain.data.images import LUMA_WEIGHTS
+
+
+def in_grey(images: Tensor) -> Tensor:
+    """An RGB batch as one channel of luma."""
+    return (images * images.new_tensor(LUMA_WEIGHTS)[:, None, None]).sum(1, keepdim=True)
+
 
 @dataclass(frozen=True)
 class Normalise:

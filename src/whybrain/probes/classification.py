@@ -1,5 +1,7 @@
 """A classifier's own metrics: how well it names held-out images, and what its layers do with them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -33,7 +35,7 @@ def classification(model: Layers, images: Split, classes: tuple[str, ...]) -> Re
         )
     labels = np.array([known.index(name) for name in classes])[images.labels]
     confusion = np.zeros((len(known), len(known)), dtype=int)
-    np.add.at(confusion, (labels, logits(model, images).argmax(1).numpy()), 1)
+    np.add.at(confusion, (labels, logits(model, images, model.stimulus_size).argmax(1).numpy()), 1)
     totals, correct = confusion.sum(1), confusion.diagonal()
     accuracy, chance = proportion_interval(correct.sum(), totals.sum()), totals.max() / totals.sum()
     shifts, tolerance = shift_tolerance(model, images.sample(max(16, 200_000 // model.stimulus_size**2)))
@@ -66,9 +68,9 @@ def classification(model: Layers, images: Split, classes: tuple[str, ...]) -> Re
 
 
 @torch.no_grad()
-def logits(model: Layers, images: Split) -> Tensor:
+def logits(answer: Callable[[Tensor], Tensor], images: Split, size: int) -> Tensor:
     """(n_images, n_classes)"""
-    return torch.cat([model(batch).float().cpu() for batch in square_batches(images, model.stimulus_size)])
+    return torch.cat([answer(batch).float().cpu() for batch in square_batches(images, size)])
 
 
 def shift_tolerance(model: Layers, images: Split) -> tuple[Array, dict[str, Array]]:

@@ -1,6 +1,7 @@
 """Learning to name objects."""
 
 import math
+from functools import partial
 from typing import Annotated, Any
 
 import torch
@@ -10,10 +11,10 @@ from torch.nn import functional
 
 from whybrain.core import InputError
 from whybrain.data.batches import Batch, ImageBatches
-from whybrain.data.resize import square_batches
 from whybrain.models.backbones import Backbone, preprocessing
 from whybrain.models.cnn import CNN
 from whybrain.models.layers import Layers
+from whybrain.probes.classification import logits
 from whybrain.training.learner import Learner
 from whybrain.training.muon import NormalisedMuon
 
@@ -79,8 +80,8 @@ class Classifier(Learner):
     def validate(self) -> dict[str, float]:
         """From one glance at each image, as in training."""
         images, size = self.validation_images, self.model.stimulus_size
-        outputs = [Layers.forward(self.model, batch).float().cpu() for batch in square_batches(images, size)]
-        scores = self._scores(torch.cat(outputs), torch.as_tensor(images.labels))
+        outputs = logits(partial(Layers.forward, self.model), images, size)
+        scores = self._scores(outputs, torch.as_tensor(images.labels))
         return {name: float(value) for name, value in scores.items()}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

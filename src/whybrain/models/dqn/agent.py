@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from whybrain.core import Array, InputError
-from whybrain.data.images import LUMA_WEIGHTS, MID_GREY
+from whybrain.data.images import MID_GREY
 from whybrain.models.dqn.network import Standardise, Values, hidden_layers
 from whybrain.models.layers import Layers
+from whybrain.models.preprocessing import in_grey
 from whybrain.models.seeding import seeded
 
 LATENT_GRID = 4  # an encoder's larger maps are averaged down to this many places a side
@@ -111,7 +112,7 @@ class QNetwork(Layers):
         elif self.form == "pixels":
             height, width, n_channels = self.shape
             if n_channels != 3:
-                images = (images * images.new_tensor(LUMA_WEIGHTS)[:, None, None]).sum(1, keepdim=True)
+                images = in_grey(images)
             down, across = height - self.stimulus_size, width - self.stimulus_size
             images = functional.pad(images, (across // 2, -(-across // 2), down // 2, -(-down // 2)), value=MID_GREY)
             darkest, brightest = self.bounds

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from whybrain.data.images import LUMA_WEIGHTS
 from whybrain.models.layers import Layers
+from whybrain.models.preprocessing import in_grey
 from whybrain.models.seeding import seeded
 
 PATCHES_ACROSS, SMALLEST_STIMULUS = 4, 64
@@ -80,7 +80,7 @@ class _AsTrained(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         images = images**self.gamma
         if self.n_channels == 1:
-            images = (images * images.new_tensor(LUMA_WEIGHTS)[:, None, None]).sum(1, keepdim=True)
+            images = in_grey(images)
         if not self.standardised:
             return images
         spread, mean = torch.std_mean(images, (1, 2, 3), correction=0, keepdim=True)

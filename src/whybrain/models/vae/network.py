@@ -18,8 +18,9 @@ from torch import Tensor, distributions, nn
 from torch.nn import functional
 
 from whybrain.core import Array
-from whybrain.data.images import LUMA_WEIGHTS, MID_GREY
+from whybrain.data.images import MID_GREY
 from whybrain.models.layers import Layers
+from whybrain.models.preprocessing import in_grey
 from whybrain.models.seeding import seeded
 from whybrain.models.vae import posteriors
 from whybrain.models.vae.diffusion import Diffusion
@@ -91,7 +92,7 @@ class Network(nn.Module):
     def forward(self, images: Tensor) -> None:
         """Pass each level's typical latents through the module with its name, from the bottom up, for probes."""
         if self.n_channels == 1:
-            images = (images * images.new_tensor(LUMA_WEIGHTS)[:, None, None]).sum(1, keepdim=True)
+            images = in_grey(images)
         latents = self.infer(images, self.typical).latents
         for level in reversed(range(self.n_levels)):
             self.get_submodule(self.level_names[level])(self.at_level(latents, level))
