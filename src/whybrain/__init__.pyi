@@ -4,6 +4,7 @@ from .core import InputError as InputError
 from .core import Recording as Recording
 from .core import Result as Result
 from .data.recordings import load_recording as load_recording
+from .models.kinds import register as register
 from .models.layers import Layers as Layers
 from .models.loading import load as load
 from .models.loading import untrained as untrained

@@ -18,7 +18,7 @@ def listed(items: Iterable[object], most: int = 12) -> str:
     return ", ".join(words[:most]) + rest
 
 
-def choose(what: str, name: str, choices: Iterable[str]) -> str:
+def choose(what: str, name: str, choices: Iterable[str], advice: str = "") -> str:
     """Return ``name`` if it is one of ``choices``; otherwise raise, naming the nearest ones."""
     valid = list(choices)
     if name in valid:
@@ -27,7 +27,7 @@ def choose(what: str, name: str, choices: Iterable[str]) -> str:
     nearest = nearest or get_close_matches(str(name), valid, n=3)
     guess = f" Did you mean {' or '.join(nearest[:3])}?" if nearest else ""
     options = f" Choose from: {listed(valid, most=30)}." if valid else " There are none to choose from."
-    raise InputError(f"There is no {what} {name!r}.{guess}{options}")
+    raise InputError(f"There is no {what} {name!r}.{guess}{options} {advice}".rstrip())
 
 
 class TrainingError(RuntimeError):

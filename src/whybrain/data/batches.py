@@ -17,6 +17,7 @@ from whybrain.data.images import is_grey
 from whybrain.data.mirroring import mirroring_changes_classes
 from whybrain.data.patches import patches_from
 from whybrain.data.resize import stack_square
+from whybrain.data.shares import WHOLE, Share
 from whybrain.data.sources import ImageData
 from whybrain.data.splits import SPLIT_SEED, Split, Splits
 
@@ -98,13 +99,18 @@ class ImageBatches:
             self._train = [self._train[index] for index in progress(range(self.n_train), "Reading images")]
 
     def __getitem__(self, step: int) -> Batch:
+        return self.batch(step, WHOLE)
+
+    def batch(self, step: int, share: Share) -> Batch:
         rng = np.random.default_rng([self.seed, 1, step])
         epochs, places = np.divmod(step * self.batch_size + np.arange(self.batch_size), self.n_train)
         indices = np.concatenate([self._order(epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)])
         if isinstance(self._train, Resized):
-            images = _shifted(self._train.take(indices), self.shift, rng)
+            offsets = rng.integers(2 * self.shift + 1, size=(2, len(indices))).T
+            images = _shifted(self._train.take(share.of(indices)), self.shift, share.of(offsets))
         else:
-            images = torch.from_numpy(patches_from(self._train, indices, self.size, rng, self.data.channels))
+            images = torch.from_numpy(share.of(patches_from(self._train, indices, self.size, rng, self.data.channels)))
+        indices, epochs = share.of(indices), share.of(epochs)
         if self.data.mirror:  # every other epoch: this teaches faster than a coin toss (Jordan 2024)
             flipped = torch.from_numpy((self._mirrored_first[indices] + epochs) % 2 == 1)
             images[flipped] = images[flipped].flip(-1)
@@ -180,9 +186,9 @@ class ImageBatches:
         return STORED.itemsize * self.data.channels * self.size**2 * n_images
 
 
-def _shifted(images: Tensor, most: int, rng: np.random.Generator) -> Tensor:
-    """Each image moved by its own random offset, with the edges reflected."""
+def _shifted(images: Tensor, most: int, offsets: Array) -> Tensor:
+    """Each image moved by its own row of ``offsets``, less ``most``, with the edges reflected."""
     size = images.shape[-1]
     windows = functional.pad(images, (most,) * 4, mode="reflect").unfold(2, size, 1).unfold(3, size, 1)
-    rows, columns = torch.from_numpy(rng.integers(2 * most + 1, size=(2, len(images))))
+    rows, columns = torch.from_numpy(offsets.T)
     return windows[torch.arange(len(images)), :, rows, columns]

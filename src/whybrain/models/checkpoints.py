@@ -5,29 +5,16 @@ someone else's runs none of their code.
 """
 
 import io
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
-from whybrain.core import InputError, choose
+from whybrain.core import InputError
 from whybrain.core.files import replacing
-from whybrain.models.backbones import Backbone
-from whybrain.models.cnn import CNN
-from whybrain.models.dqn.agent import QNetwork
-from whybrain.models.filters.ica import IndependentComponents
-from whybrain.models.filters.linear import LinearFilters
-from whybrain.models.filters.retina import Retina
-from whybrain.models.filters.sparse import SparseCode
-from whybrain.models.vae.network import VAE
+from whybrain.models.kinds import kind_named
 
 FORMAT = 1
-KINDS: dict[str, type[nn.Module]] = {
-    kind.kind: kind for kind in (CNN, Backbone, VAE, LinearFilters, Retina, IndependentComponents, SparseCode, QNetwork)
-}
-ENTRY_POINT_GROUP = "whybrain.models"
 
 
 def save_model(model: Any, path: Path) -> None:
@@ -73,10 +60,3 @@ def read_tensors(path: Path, keys: tuple[str, ...], newest_format: int) -> dict[
     if stored["format"] > newest_format:
         raise InputError(f"{path} has format {stored['format']}, from a newer whybrain. Upgrade to open it.")
     return stored
-
-
-def kind_named(name: str) -> type[nn.Module]:
-    if name in KINDS:
-        return KINDS[name]
-    installed = entry_points(group=ENTRY_POINT_GROUP)
-    return installed[choose("kind of model", name, [*KINDS, *installed.names])].load()

@@ -1,6 +1,7 @@
 """Learning a hierarchical VAE, for the science or for files."""
 
 import math
+from functools import partial
 from typing import Annotated, Literal
 
 import torch
@@ -11,6 +12,7 @@ from whybrain.core import InputError
 from whybrain.data.batches import Batch, ImageBatches
 from whybrain.data.images import MID_GREY
 from whybrain.data.resize import stack_square
+from whybrain.data.shares import per_image
 from whybrain.models.seeding import seeded
 from whybrain.models.vae import posteriors
 from whybrain.models.vae.gist import Cells
@@ -98,7 +100,7 @@ class VAELearner(Learner):
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         network, images = self.model.module, _recoloured(batch.images) if self.recolour else _relit(batch.images)
         lowest, highest = network.qualities
-        quality = torch.randint(lowest, highest + 1, (len(images),)).to(images)
+        quality = per_image(partial(torch.randint, lowest, highest + 1), [len(images)]).to(images)
         is_soft = network.posterior == "uniform" and self.fraction_done < ROUNDING_FROM
         latents, nats = network.infer(images, posteriors.uniform_sample if is_soft else network.noisy, quality)
         misfit = -network.log_likelihood(images, latents, quality).sum() / images.numel()
@@ -150,14 +152,15 @@ def _rate_and_bound(misfit: Tensor, divergence: Tensor) -> dict[str, Tensor]:
 
 def _relit(images: Tensor) -> Tensor:
     """Slightly, so that the gist cannot recognise a training image by its exact brightness."""
-    gain, offset = torch.randn(2, len(images), 1, 1, 1).to(images)
+    gain, offset = per_image(torch.randn, (len(images), 2, 1, 1, 1)).to(images).unbind(1)
     return ((images - MID_GREY) * (1 + 0.08 * gain) + MID_GREY + 0.02 * offset).clamp(0, 1)
 
 
 def _recoloured(images: Tensor) -> Tensor:
     n_images, n_channels = images.shape[:2]
-    images = torch.where(torch.rand(n_images, 1, 1, 1, device=images.device) < 0.5, images, images.mT) - MID_GREY
-    mixing = torch.eye(n_channels) + 0.1 * torch.randn(n_images, n_channels, n_channels)
-    mixing *= torch.empty(n_images, 1, 1).uniform_(0.6, 1.2) * (torch.rand(n_images, 1, 1) - 0.25).sign()
+    turn, gain, sign = per_image(torch.rand, (n_images, 3, 1, 1)).unbind(1)
+    images = torch.where(turn[..., None].to(images) < 0.5, images, images.mT) - MID_GREY
+    mixing = torch.eye(n_channels) + 0.1 * per_image(torch.randn, (n_images, n_channels, n_channels))
+    mixing *= 0.6 * (1 + gain) * (sign - 0.25).sign()
     mixed = (mixing.to(images)[..., None, None] * images[:, None, torch.randperm(n_channels)]).sum(2)
-    return (mixed + MID_GREY + 0.05 * torch.randn(n_images, n_channels, 1, 1).to(images)).clamp(0, 1)
+    return (mixed + MID_GREY + 0.05 * per_image(torch.randn, (n_images, n_channels, 1, 1)).to(images)).clamp(0, 1)

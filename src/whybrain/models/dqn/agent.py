@@ -15,6 +15,7 @@ from torch.nn import functional
 from whybrain.core import Array, InputError
 from whybrain.data.images import MID_GREY
 from whybrain.models.dqn.network import Standardise, Values, hidden_layers
+from whybrain.models.kinds import kind_named
 from whybrain.models.layers import Layers
 from whybrain.models.preprocessing import in_grey
 from whybrain.models.seeding import seeded
@@ -140,8 +141,6 @@ def latents(encoder: Layers, images: Tensor) -> Tensor:
 
 
 def _frozen(kind: str, init: dict[str, Any], layer: str) -> Any:
-    from whybrain.models.checkpoints import kind_named  # that module lists this one
-
     encoder: Any = kind_named(kind)(**init).eval().requires_grad_(False)
     encoder.select([layer])
     return encoder

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.fft import irfft2, rfft2
 from torch.nn import functional
 
+from whybrain.data.shares import noise_like, per_image
 from whybrain.models.vae.gist import Cells
 from whybrain.models.vae.lapped import BLOCK, opponent
 from whybrain.models.vae.statistics import N_SHAPE_STATISTICS, natural_spectrum, shape_statistics, spectrum
@@ -81,10 +82,10 @@ class Diffusion(nn.Module):
         texture = Texture(texture.description, *(predicted.detach() for predicted in texture[1:]))
         top, left = (int(torch.randint(side - size + 1, ())) for side in images.shape[2:])
         clean = images[..., top : top + size, left : left + size]
-        spread = (torch.randperm(len(clean)) + torch.rand(len(clean))) / len(clean)
+        spread = per_image(_stratified, [len(clean)])
         log_ratios = LOG_NOISES[0] + spread * (LOG_NOISES[1] - LOG_NOISES[0])
         noise_sd = texture.sd * log_ratios.exp().to(clean)[:, None, None, None]
-        noise = torch.randn_like(clean)
+        noise = noise_like(clean)
         errors = (self._noise_in(clean + noise_sd * noise, noise_sd, texture) - noise)[..., RIM:-RIM, RIM:-RIM]
         # Heavy noise is easy to name, so its errors are small, yet it is where the large shapes are decided.
         wiener_error = (texture.power / (texture.power + noise_sd**2)).mean((1, 2, 3))
@@ -112,6 +113,11 @@ class Diffusion(nn.Module):
         levels = torch.cat([noise_sd / sd, 12 * noise_sd], 1).log().flatten(1)
         correction = self.denoiser(views, torch.cat([texture.description, texture.shape, 4 * levels], 1))
         return irfft2(transformed * (noise_sd / total) + rfft2(correction) * wiener.sqrt())
+
+
+def _stratified(shape: tuple[int]) -> Tensor:
+    """Uniform on [0, 1], with one value in each of as many equal parts."""
+    return (torch.randperm(*shape) + torch.rand(shape)) / shape[0]
 
 
 def _filtered(white: Tensor, power: Tensor) -> Tensor:

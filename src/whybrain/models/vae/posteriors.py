@@ -19,6 +19,7 @@ import torch
 from torch import Tensor
 
 from whybrain.core import Array
+from whybrain.data.shares import noise_like
 from whybrain.models.vae.exact import is_exact, on_grid
 
 NOISE_VARIANCE = 1 / 12
@@ -70,12 +71,12 @@ def gaussian_mean(evidence: Tensor, prior: Prior) -> Draw:
 
 def gaussian_sample(evidence: Tensor, prior: Prior) -> Draw:
     mean, nats = gaussian_mean(evidence, prior)
-    return Draw(mean + posterior_sd(prior) * torch.randn_like(mean), nats)
+    return Draw(mean + posterior_sd(prior) * noise_like(mean), nats)
 
 
 def gaussian_weighted(evidence: Tensor, prior: Prior) -> Draw:
     """A sample with its own log ratio of posterior to prior, for importance weights."""
-    noise, sd = torch.randn_like(evidence), posterior_sd(prior)
+    noise, sd = noise_like(evidence), posterior_sd(prior)
     values = gaussian_mean(evidence, prior).values + sd * noise
     return Draw(
         values, (((values - prior.mean) / prior.scale).square() - noise.square()) / 2 + (prior.scale / sd).log()
@@ -89,7 +90,7 @@ def posterior_sd(prior: Prior) -> Tensor:
 def uniform_sample(evidence: Tensor, prior: Prior) -> Draw:
     """The cost of a sample. The value is rounded, as in a file, and passes its gradient straight through."""
     surprise = evidence - prior.mean
-    nats = code_length(surprise + torch.empty_like(surprise).uniform_(-0.5, 0.5), prior.scale)
+    nats = code_length(surprise + (noise_like(surprise, torch.rand) - 0.5), prior.scale)
     return Draw(evidence + (surprise.round() - surprise).detach(), nats)
 
 

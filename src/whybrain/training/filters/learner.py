@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from whybrain.core import InputError
 from whybrain.data.batches import Batch
 from whybrain.data.patch_sample import PatchSample
+from whybrain.data.shares import mean_over_processes
 from whybrain.training.data import StepwiseDataModule
 from whybrain.training.learner import Learner
 
@@ -72,6 +73,10 @@ class FilterLearner(Learner, ABC):
     def training_step(self, batch: Any) -> dict[str, Tensor]:
         self.optimiser.zero_grad()
         scores = self.find_gradients(batch)
+        for group in self.optimiser.param_groups:
+            for parameter in group["params"]:
+                if parameter.grad is not None:
+                    mean_over_processes(parameter.grad)
         self.ramp_rates(self.optimiser)
         self.optimiser.step()
         with torch.no_grad():

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from whybrain.data.batches import Batch
+from whybrain.data.shares import mean_over_processes
 from whybrain.metrics.filters.local_information import local_information
 from whybrain.models.filters.retina import Retina
 from whybrain.training.filters.learner import FilterLearner, require_output_noise
@@ -72,8 +73,9 @@ class RetinaLearner(FilterLearner):
         (self.prices @ relative_rates - bits).backward()
         with torch.no_grad():
             assert extra_gain.grad is not None
-            self.prices.lerp_(-extra_gain.grad, PRICE_MEMORY)
-            self.model.cells.gains *= (HOMEOSTASIS * self.ramp * (1 - relative_rates).clamp_min(-10)).exp()
+            self.prices.lerp_(-mean_over_processes(extra_gain.grad), PRICE_MEMORY)
+            shortfall = mean_over_processes(1 - relative_rates)
+            self.model.cells.gains *= (HOMEOSTASIS * self.ramp * shortfall.clamp_min(-10)).exp()
         return {"loss": -bits, "information_bits": bits, "mean_rate": rates.mean()}
 
     def settle(self) -> None:
