@@ -73,7 +73,7 @@ def _bind_one(key: str, values: Mapping[str, Any], annotation: Any, default: Any
     value = values.get(name, default)
     group: Any = next((member for member in alternatives(annotation) if dataclasses.is_dataclass(member)), None)
     if isinstance(value, dict) and TARGET in value:
-        target = resolve_name(value[TARGET])
+        target = resolved(value[TARGET])
         if not (group and inspect.isclass(target)) or issubclass(target, group):
             return bind(target, value, f"{key}.", LEFT_OPEN.get(key, ()))
         if "path" not in inspect.signature(target).parameters:  # data=folder says no more than data.path= does
@@ -87,6 +87,17 @@ def _bind_one(key: str, values: Mapping[str, Any], annotation: Any, default: Any
         return value
     converted = convert(key, value, annotation)
     return {**default, **converted} if isinstance(default, Mapping) and isinstance(value, dict) else converted
+
+
+def resolved(name: str) -> Any:
+    """What a config's target names."""
+    try:
+        return resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"A config names {name}, which cannot be imported: {error}. Its module must be in the current folder, "
+            "or installed."
+        ) from error
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """What can be chosen: the config groups and their options, read without starting Hydra."""
 
+import importlib
+import json
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -17,6 +20,24 @@ class Catalogue:
 
     command: str
     user_folders: Sequence[Path] = ()
+    user_modules: Sequence[str] = ()
+
+    def import_users_code(self) -> None:
+        """Code that the user has named may be in the current folder."""
+        from whybrain.core import InputError
+
+        if (self.user_folders or self.user_modules) and str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
+        for name in self.user_modules:
+            try:
+                importlib.import_module(name.removesuffix(".py"))
+            except ModuleNotFoundError as error:
+                raise InputError(f"--import {name} failed: {error}, here or among installed packages.") from error
+
+    def search_path(self) -> str:
+        """The override that shows Hydra the user's folders."""
+        folders = [f"file://{folder}" for folder in self.user_folders]
+        return f"hydra.searchpath={json.dumps(folders, ensure_ascii=False)}"
 
     @property
     def groups(self) -> tuple[str, ...]:

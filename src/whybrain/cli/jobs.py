@@ -6,11 +6,11 @@ and last what was typed. Only the configs can name code or interpolate.
 
 import itertools
 import json
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import hydra
@@ -19,38 +19,58 @@ from omegaconf import OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import NonNegativeInt
 
-from whybrain.cli.calls import TARGET, Call, bind, merged
+from whybrain.cli.calls import TARGET, Call, bind, merged, resolved
 from whybrain.cli.catalogue import Catalogue
 from whybrain.cli.values import Typed, convert, sweep_values
 from whybrain.core import InputError, choose
 from whybrain.runs import Run
-from whybrain.runs.folder import new_folder
+
+MOST_JOBS = 10_000
 
 
 @dataclass(frozen=True)
 class Job:
     call: Call
     run: Run
-    swept: str = ""  # the values that set this job apart in a sweep
+    words: list[str]  # these start it, or continue it, once its folder is claimed
+    sweep: Path | None = None  # the folder of the sweep that it is part of
+    swept: str = ""  # the values that set it apart there
 
 
 def plan(catalogue: Catalogue, words: list[str], sweep: bool) -> list[Job]:
     """Every job that the words ask for. All are checked before any starts."""
     typed = dict(_split(word) for word in words)
     out = convert("out", Typed(typed.pop("out")), str | None) if "out" in typed else None
+    if "resume" in typed:
+        return _resumed(catalogue, typed, out, sweep)
     if not sweep:
         return [_job(catalogue, typed, out)]
-    if "resume" in typed:
-        raise InputError("resume= continues one run, so it cannot be used with -m. Resume each job's folder.")
-    root = Path(out) if out else new_folder("sweep")
+    root = Run.create(out, "sweep").folder  # only to refuse a folder that is taken
     options = {key: sweep_values(text) for key, text in typed.items()}
+    if (n_jobs := math.prod(map(len, options.values()))) > MOST_JOBS or not n_jobs:
+        raise InputError(f"This sweep has {n_jobs:,} jobs, but it should have from 1 to {MOST_JOBS:,}.")
+    if Run.swept_in(root):
+        raise InputError(f"{root} already holds a sweep. Choose another out=, or continue it with resume={root}.")
     jobs = []
     for number, values in enumerate(itertools.product(*options.values())):
         chosen = dict(zip(options, values, strict=True))
-        job = _job(catalogue, chosen, root / str(number))
         swept = " ".join(f"{key}={value}" for key, value in chosen.items() if len(options[key]) > 1)
-        jobs.append(Job(job.call, job.run, swept))
+        jobs.append(replace(_job(catalogue, chosen, root / str(number)), sweep=root, swept=swept))
     return jobs
+
+
+def _resumed(catalogue: Catalogue, typed: dict[str, str], out: object, sweep: bool) -> list[Job]:
+    """One run; or a sweep's unfinished jobs, and its finished ones too where a setting is changed."""
+    folder = convert("resume", Typed(typed.pop("resume")), str)
+    if out is not None:
+        raise InputError("resume= continues a run in its own folder. Leave out out=.")
+    if sweep and any(len(sweep_values(text)) > 1 for text in typed.values()):
+        raise InputError("resume= continues a run or a sweep as it is, so it cannot sweep over new values.")
+    if not (runs := Run.swept_in(folder)):
+        return [_job(catalogue, typed, resumed=Run.open(folder))]
+    if not (runs := [run for run in runs if typed or run.record.status != "finished"]):
+        raise InputError(f"Every job in {folder} has finished. To train them for longer, add trainer.max_steps=N.")
+    return [replace(_job(catalogue, typed, resumed=run), sweep=run.folder.parent) for run in runs]
 
 
 def _split(word: str) -> tuple[str, str]:
@@ -60,19 +80,17 @@ def _split(word: str) -> tuple[str, str]:
     return key.lstrip("+"), text
 
 
-def _job(catalogue: Catalogue, typed: Mapping[str, str], out: str | Path | None) -> Job:
-    values = {key: Typed(text) for key, text in typed.items() if key not in (*catalogue.groups, "resume")}
+def _job(
+    catalogue: Catalogue, typed: Mapping[str, str], out: str | Path | None = None, resumed: Run | None = None
+) -> Job:
+    values = {key: Typed(text) for key, text in typed.items() if key not in catalogue.groups}
     choices = {group: typed[group] for group in catalogue.groups if group in typed}
-    resumed, saved = None, {}
-    if "resume" in typed:
-        resumed = _resumable(catalogue, convert("resume", Typed(typed["resume"]), str), out, choices)
+    if resumed:
+        _check_resumable(catalogue, resumed, choices)
         before = resumed.record.choices
-        saved = {k: v for k, v in resumed.record.config.items() if choices.get(k, before.get(k)) == before.get(k)}
-        saved["seed"] = resumed.record.seed
         choices = {group: before[group] or "null" for group in catalogue.groups if group in before} | choices
-        _refuse_saved_imports(saved, values)
-
     configured, taken = _compose(catalogue, choices, values)
+    saved = _saved_settings(resumed, configured, taken, values) if resumed else {}
     changes = reduce(merged, (_nested(key, text) for key, text in values.items()), saved)
     if f'"{TARGET}":' in json.dumps(changes):
         raise InputError(f"Only a config file may hold {TARGET}. Put it in one, and give --config-dir.")
@@ -80,35 +98,50 @@ def _job(catalogue: Catalogue, typed: Mapping[str, str], out: str | Path | None)
     if TARGET not in settings:
         raise InputError(f"The experiment's config needs '# @package _global_' and a {TARGET}.")
     seed = convert("seed", settings.pop("seed"), NonNegativeInt)
-    call = bind(resolve_name(settings[TARGET]), settings, left_open=("seed", "run"))
+    call = bind(resolved(settings[TARGET]), settings, left_open=("seed", "run"))
 
-    if resumed:
-        if seed != resumed.record.seed:
-            raise InputError(f"A resumed run keeps its seed, {resumed.record.seed}. Start a new run for seed={seed}.")
-        resumed.record.choices, resumed.record.config = taken, call.plain()
-        return Job(call, resumed)
-    name = taken.get("experiment") or taken.get("probe") or catalogue.command
-    return Job(call, Run.create(out, name, command=catalogue.command, seed=seed, choices=taken, config=call.plain()))
+    if run := resumed:
+        if seed != run.record.seed:
+            raise InputError(f"A resumed run keeps its seed, {run.record.seed}. Start a new run for seed={seed}.")
+        run.record.choices, run.record.config = taken, call.plain()
+    else:
+        name = taken.get("experiment") or taken.get("probe") or catalogue.command
+        run = Run.create(out, name, command=catalogue.command, seed=seed, choices=taken, config=call.plain())
+    return Job(call, run, [f"resume='{run.folder}'", *(f"{key}={text}" for key, text in typed.items())])
 
 
-def _resumable(catalogue: Catalogue, folder: str, out: object, choices: Mapping[str, str]) -> Run:
-    run = Run.open(folder)
-    if catalogue.command != "train" or run.record.command != "train":
+def _check_resumable(catalogue: Catalogue, run: Run, choices: Mapping[str, str]) -> None:
+    record = run.record
+    if record.command != catalogue.command:
         raise InputError(
-            f"resume= continues a run that the training command started, and {folder} is not being given to "
-            "it or did not come from it. For part of a tour, resume the tour's own folder."
+            f"resume= continues a run that the same command started, and {run.folder} did not come from this one. "
+            "For part of a tour, resume the tour's own folder."
         )
-    experiment = run.record.choices.get("experiment")
-    if out is not None or choices.get("experiment", experiment) != experiment:
-        raise InputError(f"resume= continues {experiment} in its own folder. Leave out out= and experiment=.")
-    return run
+    if record.command == "evaluate" and record.status == "finished":
+        raise InputError(f"The evaluation in {run.folder} has finished. Start another, with checkpoint=.")
+    experiment = record.choices.get("experiment")
+    if choices.get("experiment", experiment) != experiment:
+        raise InputError(f"resume= continues {experiment}. Leave out experiment=.")
+    for group in catalogue.groups:
+        if (option := record.choices.get(group)) and group not in choices:
+            choose(group, option, catalogue.options(group), "If it is one of your own, give --config-dir again.")
 
 
-def _refuse_saved_imports(saved: Mapping[str, Any], typed: Mapping[str, str]) -> None:
-    """Gymnasium imports the module in an id such as ``module:Name-v0``, and only the user may ask for that."""
+def _saved_settings(
+    run: Run, configured: Mapping[str, Any], taken: Mapping[str, str | None], typed: Mapping[str, str]
+) -> dict[str, Any]:
+    """Those that still apply: another option in a group takes the place of all that was saved for the old one."""
+    record = run.record
+    changed = [group for group, option in taken.items() if record.choices.get(group, option) != option]
+    saved = {key: value for key, value in record.config.items() if key not in changed}
+    if "trainer" not in saved and isinstance(trainer := record.config.get("trainer"), dict):
+        # Every trainer has the same settings, so moving to other hardware keeps the length of training.
+        saved["trainer"] = {key: trainer[key] for key in trainer.keys() - configured.get("trainer", {}).keys()}
+    # Gymnasium imports the module in an id such as module:Name-v0, and only the user may ask for that.
     name = str(saved["env"].get("id")) if isinstance(saved.get("env"), dict) else ""
-    if ":" in name and "env.id" not in typed:
+    if ":" in name and "env.id" not in typed and name != (configured.get("env") or {}).get("id"):
         raise InputError(f"This run's environment imports a module. If you trust it, add env.id={name}")
+    return saved | {"seed": record.seed}
 
 
 def _compose(
@@ -117,12 +150,9 @@ def _compose(
     """The configs' settings, and the option taken in each group."""
     dropped = [group for group, option in choices.items() if option == "null"]
     chosen = [f"{g}={choose(g, option, catalogue.options(g))}" for g, option in choices.items() if g not in dropped]
-    search_path = json.dumps([f"file://{folder}" for folder in catalogue.user_folders], ensure_ascii=False)
     try:
         with hydra.initialize_config_module("whybrain.conf", version_base="1.3"):
-            config = hydra.compose(
-                catalogue.command, [f"hydra.searchpath={search_path}", *chosen], return_hydra_config=True
-            )
+            config = hydra.compose(catalogue.command, [catalogue.search_path(), *chosen], return_hydra_config=True)
         taken = {group: config.hydra.runtime.choices.get(group) for group in catalogue.groups}
         with open_dict(config):
             for key in ("hydra", *dropped):

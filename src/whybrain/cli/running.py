@@ -1,7 +1,8 @@
 """Running one job, and saying what came of it."""
 
-import shlex
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich import box
@@ -11,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from whybrain.cli.jobs import Job
-from whybrain.core import Result
+from whybrain.core import Result, TrainingError
 from whybrain.core.errors import Stopped
 from whybrain.report.tables import readable
 from whybrain.runs import write_result
@@ -19,19 +20,30 @@ from whybrain.runs import write_result
 MOST_ROWS = 24
 
 
-def run_job(job: Job, program: str) -> None:
-    run = job.run
-    if job.swept:
-        print(f"{run.folder}: {job.swept}", flush=True)
-    try:
-        with run:
-            result = job.call(seed=run.record.seed, run=run)
-            report = write_result(result, run)
-    except (KeyboardInterrupt, Stopped):
-        if run.record.command == "train":
-            print(f"Stopped. To continue: {program} {shlex.quote(f'resume={run.folder}')}", file=sys.stderr)
-        raise
+def run_job(job: Job) -> None:
+    with job.run as run:
+        result = job.call(seed=run.record.seed, run=run)
+        report = write_result(result, run)
     _print_result(result, report)
+
+
+@contextmanager
+def advising(resume_command: str, jobs: Sequence[Job]) -> Iterator[None]:
+    """Add to a stop or a failure what is kept, and how to go on."""
+    try:
+        yield
+    except (KeyboardInterrupt, Stopped) as stop:
+        stop.add_note(f"Stopped. To continue: {resume_command}")
+        raise
+    except (TrainingError, OSError) as error:
+        if any(_has_checkpoint(job.run.folder) for job in jobs):
+            error.add_note(f"The last good checkpoint is kept. To continue from it: {resume_command}")
+        raise
+
+
+def _has_checkpoint(folder: Path) -> bool:
+    """The run's own, or one of its parts'."""
+    return any(any(folder.glob(f"{part}checkpoints/last.ckpt")) for part in ("", "*/"))
 
 
 def _print_result(result: Result, report: Path) -> None:

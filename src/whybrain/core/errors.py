@@ -34,9 +34,12 @@ class TrainingError(RuntimeError):
     """Training cannot go on. The message says why, and the commands print it without a traceback."""
 
 
+EXPECTED = (InputError, TrainingError, OSError)  # any other error is a fault in the code, and gets a traceback
+
+
 class Stopped(BaseException):
     """A signal asked the program to stop. Like ``KeyboardInterrupt``, it passes ``except Exception``."""
 
     def __init__(self, signal_number: int) -> None:
-        super().__init__(f"stopped by signal {signal_number}")
+        super().__init__(signal_number)
         self.signal_number = signal_number

@@ -13,7 +13,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)  # left by a kill; and were it a link, writing would follow it
+        with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

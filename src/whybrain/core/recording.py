@@ -34,17 +34,17 @@ class RDMs:
         return self.values.shape[-1]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Recording:
     """Stimuli, and what each region did in response. Every array follows the order of ``stimulus_ids``."""
 
     name: str
     stimulus_ids: tuple[str, ...]
-    stimuli: Images = field(repr=False)
-    regions: Mapping[str, Responses | RDMs] = field(default_factory=dict, repr=False)
-    labels: Mapping[str, Array] = field(default_factory=dict, repr=False)  # each (n_stimuli,)
+    stimuli: Images
+    regions: Mapping[str, Responses | RDMs] = field(default_factory=dict)
+    labels: Mapping[str, Array] = field(default_factory=dict)  # each (n_stimuli,)
     notes: tuple[str, ...] = ()  # for the report: credit, how stimuli were matched, what was dropped
-    hashes: Mapping[str, str] = field(default_factory=dict, repr=False)  # SHA-256 of what was read
+    hashes: Mapping[str, str] = field(default_factory=dict)  # SHA-256 of what was read
 
     def __post_init__(self) -> None:
         if repeated := [name for name, count in Counter(self.stimulus_ids).items() if count > 1]:
@@ -55,3 +55,12 @@ class Recording:
         for part, count in counts.items():
             if count != len(self.stimulus_ids):
                 raise InputError(f"There are {len(self.stimulus_ids)} stimulus ids, but {count} in {part}.")
+
+    def __repr__(self) -> str:
+        """What was read, and how: worth a look before any score."""
+        lines = [f"Recording {self.name!r}: {len(self.stimulus_ids):,} stimuli ({listed(self.stimulus_ids, most=3)})"]
+        for name, region in self.regions.items():
+            axes = "stimuli, repeats, units" if isinstance(region, Responses) else "subjects, times, stimuli, stimuli"
+            lines.append(f"{name}: {type(region).__name__} of shape {region.values.shape}, as ({axes})")
+        labels = [f"Labels: {listed(self.labels)}"] * bool(self.labels)
+        return "\n  ".join([*lines, *labels, *self.notes])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from html import escape
 from typing import Any, SupportsFloat
 
 import pandas as pd
@@ -52,6 +53,13 @@ class Result:
         undefined = self.scores[self.scores["value"].isna()]
         if len(undefined) and ("note" not in undefined or not undefined["note"].fillna("").all()):
             raise ValueError(f"An undefined score needs a note that says why:\n{undefined}")
+
+    def _repr_html_(self) -> str:
+        """For a notebook: the summary and the first scores."""
+        shown = self.scores if self.headline is None else self.headline
+        shown = shown.loc[:, (shown.notna() & (shown != "")).any()]
+        table = shown.to_html(index=False, na_rep="", float_format="{:.3g}".format, max_rows=30)
+        return f"<h3>{escape(self.title)}</h3><p>{escape(self.summary)}</p>{table}"
 
 
 def combine(title: str, parts: Sequence[Result]) -> Result:

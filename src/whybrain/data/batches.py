@@ -86,17 +86,19 @@ class ImageBatches:
         self.batch_size = data.batch_size if data.patches else min(data.batch_size, self.n_train)
         self.streams = self._bytes_needed() > data.memory_gb * 1e9
         self._train: Images = self._prepared(self.splits.train)
+        self._is_loaded = False
         self._orders: dict[int, Array] = {}
         self._mirrored_first = np.random.default_rng([seed, 0]).integers(2, size=self.n_train)
 
     def load(self) -> None:
-        """Read the training images into memory, if they fit."""
-        if self.streams:
+        """Read the training images into memory, if they fit and are not there yet."""
+        if self.streams or self._is_loaded:
             return
         if isinstance(self._train, Resized):
             self._train.load()
         else:
             self._train = [self._train[index] for index in progress(range(self.n_train), "Reading images")]
+        self._is_loaded = True
 
     def __getitem__(self, step: int) -> Batch:
         return self.batch(step, WHOLE)

@@ -18,6 +18,7 @@ from whybrain.data.images import from_pixels
 from whybrain.data.splits import SPLIT_SEED, Split, Splits, hold_out_validation
 
 Count = Annotated[int, Field(ge=10, le=200_000)]
+SOURCES: dict[str, type["ImageData"]] = {}  # every subclass that has been imported, by the name that a run saves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,10 @@ class ImageData(ABC):
     contrast: Literal["as_is", "unit_variance"] = "as_is"  # of each image that patches are cut from
     memory_gb: NonNegativeFloat = 4  # a larger set is read from disk, a batch at a time
 
+    def __init_subclass__(cls) -> None:
+        if "source" in vars(cls):
+            SOURCES[cls.source] = cls
+
     def __post_init__(self) -> None:
         if self.channels == 2:
             raise InputError("data.channels=2 is not valid: it should be 1 for grey or 3 for colour.")
@@ -50,6 +55,8 @@ class ImageData(ABC):
 
     def describe(self) -> dict[str, Any]:
         """Plain values from which ``open_source`` makes this source again."""
+        if SOURCES.get(getattr(self, "source", "")) is not type(self):
+            raise InputError(f"{type(self).__name__} needs a name of its own: set source = 'my_images' in its class.")
         return {"source": self.source, **to_jsonable_python(asdict(self))}
 
 
@@ -148,12 +155,10 @@ class Torchvision(ImageData):
         return Splits(self.name, train, validation, splits[-1], tuple(found[0].classes), digest)
 
 
-SOURCES = {kind.source: kind for kind in (Folder, Objects, Textures, Photographs, Torchvision)}
-
-
 def open_source(description: Mapping[str, Any]) -> ImageData:
     """The source that ``describe`` described."""
-    kind = SOURCES[choose("data source", str(description.get("source")), SOURCES)]
+    advice = "For one of your own, add --import MODULE."
+    kind = SOURCES[choose("data source", str(description.get("source")), SOURCES, advice)]
     try:
         return TypeAdapter(kind).validate_python(description)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""The first and the last step of every experiment that trains on images."""
+"""What a run that trains on images notes about them, and the brain match that ends its report."""
 
 from dataclasses import replace
 
@@ -9,11 +9,9 @@ from whybrain.core.files import replacing
 from whybrain.core.result import combine
 from whybrain.data.batches import ImageBatches
 from whybrain.data.splits import Splits
-from whybrain.models.loading import untrained
-from whybrain.probes.rsa import rsa
+from whybrain.models.loading import model_path, untrained
 from whybrain.runs import Run
-
-TRAINED_ON = "trained_on.bin"
+from whybrain.runs.folder import TRAINED_ON
 
 
 def record_images(run: Run, batches: ImageBatches) -> None:
@@ -24,6 +22,12 @@ def record_images(run: Run, batches: ImageBatches) -> None:
     if splits.fingerprints is not None:
         with replacing(run.folder / TRAINED_ON) as file:
             file.write(splits.fingerprints[splits.train.indices].tobytes())
+
+
+def run_of(checkpoint: str) -> Run | None:
+    """The run that trained ``checkpoint``, if it has one."""
+    path = model_path(checkpoint)
+    return Run.open(path.parent) if path and (path.parent / "run.json").exists() else None
 
 
 def unseen_by(run: Run, splits: Splits) -> Splits:
@@ -44,5 +48,7 @@ def with_brain_match(result: Result, model: Model, recording: Recording | None, 
     """``result``, and then how the model and its untrained start compare with ``recording``, if there is one."""
     if recording is None:
         return result
+    from whybrain.probes.rsa import rsa
+
     run.record.data_hashes |= recording.hashes
     return combine(result.title, [result, rsa([model, untrained(model)], recording, seed=run.record.seed)])

@@ -39,7 +39,7 @@ def _vae(run: Run, trainer: Training) -> Result:
 def _dqn(run: Run, trainer: Training) -> Result:
     maze = Environment("whybrain/FlyHeatMazePixels-v0", max_steps=150)
     recipe = Recipe(frames=28_000, exploration_frames=10_000, replay_frames=28_000)
-    return train_dqn(run, maze, recipe, replace(trainer, precision="32-true"), n_episodes=16)
+    return train_dqn(run, maze, recipe, replace(trainer, devices=1, precision="32-true"), n_episodes=16)
 
 
 def _patches(size: int, batch_size: int) -> Photographs:

@@ -19,7 +19,10 @@ from whybrain.core import InputError, listed
 from whybrain.core.errors import Stopped
 from whybrain.core.files import replacing
 
+Status = Literal["queued", "running", "finished", "interrupted", "failed"]
+
 FORMAT = 1
+TRAINED_ON = "trained_on.bin"
 CONTENTS = (
     "run.json",
     "model.pt",
@@ -29,6 +32,7 @@ CONTENTS = (
     "arrays.npz",
     "report.html",
     "figures",
+    TRAINED_ON,
 )
 LIBRARIES = ("whybrain", "numpy", "scipy", "pandas", "torch", "torchvision", "lightning", "timm", "gymnasium")
 
@@ -39,7 +43,7 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     format: int = FORMAT
-    status: Literal["running", "finished", "interrupted", "failed"] = "running"
+    status: Status = "running"
     command: Literal["train", "evaluate", "python"] = "python"
     seed: int = 0
     choices: dict[str, str | None] = {}  # the option taken in each config group
@@ -57,13 +61,13 @@ class Run:
         self.folder, self.record, self.is_new = folder, record, is_new
         self.checkpoint = folder / "checkpoints" / "last.ckpt"
         self._as_opened = copy.deepcopy(record)
-        self._has_work = False
+        self._has_work, self._found_folder = False, folder.exists()
         self._exit = ExitStack()
 
     @classmethod
     def create(cls, folder: str | Path | None = None, name: str = "run", **record: Any) -> Self:
         """A new run in ``folder``, or in a new folder under ``runs/`` that starts with ``name``."""
-        run = cls(Path(folder).expanduser() if folder else new_folder(name), Record(**record), is_new=True)
+        run = cls(Path(folder).expanduser() if folder else _new_folder(name), Record(**record), is_new=True)
         run._refuse_to_overwrite()
         return run
 
@@ -83,11 +87,36 @@ class Run:
             raise InputError(f"{path} has format {record.format}, from a newer whybrain. Upgrade to open it.")
         return cls(path.parent, record, is_new=False)
 
+    @classmethod
+    def swept_in(cls, folder: str | Path) -> list[Self]:
+        """The jobs in a sweep's folder, in order. Any other folder has none."""
+        root = Path(folder).expanduser()
+        if (root / "run.json").exists():
+            return []
+        jobs = [path.parent for path in root.glob("*/run.json") if path.parent.name.isdecimal()]
+        return [cls.open(job) for job in sorted(jobs, key=lambda job: int(job.name))]
+
+    def queue(self) -> None:
+        """Claim the folder for a job that will start later, perhaps on another machine."""
+        with self._locked():
+            self._refuse_to_overwrite()
+            self._write("queued")
+
+    def withdraw(self) -> None:
+        """Give up the folder of a run that has done no work, so that its name can be used again."""
+        with suppress(OSError):
+            for name in (TRAINED_ON, "run.json", ".lock"):
+                (self.folder / name).unlink(missing_ok=True)
+            if not self._found_folder:
+                self.folder.rmdir()
+
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(self._locked())
             if self.is_new:
                 self._refuse_to_overwrite()  # again, now that no other process can claim the folder
+            else:
+                self._remove_partial_files()
             self._write("running")
             self._exit = stack.pop_all()
         return self
@@ -128,15 +157,15 @@ class Run:
         self._write("running")
 
     def _record_failure(self, error_type: type[BaseException]) -> None:
-        stopped = issubclass(error_type, KeyboardInterrupt | Stopped)
-        if self._has_work or (stopped and self.is_new):
+        stopped = issubclass(error_type, KeyboardInterrupt | Stopped | SystemExit)
+        if self._has_work or (stopped and (self.is_new or self._as_opened.status == "queued")):
             self._write("interrupted" if stopped else "failed")
         elif self.is_new:  # a mistake at the start must not use up the folder's name
-            (self.folder / "run.json").unlink()
+            self.withdraw()
         else:  # nor may a mistaken override stick to the run that it was typed for
             self._store(self._as_opened)
 
-    def _write(self, status: Literal["running", "finished", "interrupted", "failed"]) -> None:
+    def _write(self, status: Status) -> None:
         self.record.status = status
         used = [name for name in LIBRARIES if name in sys.modules]
         self.record.versions = {"python": platform.python_version()} | {name: version(name) for name in used}
@@ -145,6 +174,12 @@ class Run:
     def _store(self, record: Record) -> None:
         with replacing(self.folder / "run.json") as file:
             file.write(json.dumps(record.model_dump(), indent=2).encode())
+
+    def _remove_partial_files(self) -> None:
+        """Those that a kill left half-written."""
+        for pattern in (".*.partial", "figures/.*.partial", "checkpoints/**/.*.partial"):
+            for path in self.folder.glob(pattern):
+                path.unlink()
 
     def _refuse_to_overwrite(self) -> None:
         if self.folder.is_file():
@@ -159,21 +194,15 @@ class Run:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        existed = self.folder.exists()
         self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / ".lock"
         try:
-            held = filelock.FileLock(path).acquire(blocking=False)
+            held = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
         except filelock.Timeout as error:
             raise InputError(f"Another process is writing in {self.folder}. Wait for it, or stop it.") from error
         with held:
             yield
-        if not existed and not (self.folder / "run.json").exists():
-            with suppress(OSError):
-                path.unlink(missing_ok=True)
-                self.folder.rmdir()
 
 
-def new_folder(name: str) -> Path:
+def _new_folder(name: str) -> Path:
     """A path under ``runs/`` that no other run has."""
     return Path("runs", f"{name.replace('/', '-')}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")

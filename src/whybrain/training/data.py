@@ -1,14 +1,16 @@
 """The LightningDataModule that every image model shares."""
 
-import os
+import sys
 from collections.abc import Iterator
 
+import joblib
 import torch
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
 from whybrain.core import InputError
 from whybrain.data.batches import Batch, ImageBatches
+from whybrain.data.shares import WHOLE, Share
 
 MOST_WORKERS = 16
 
@@ -17,6 +19,17 @@ class StepwiseDataModule(LightningDataModule):
     """Gives one batch for each of ``steps``, which ``fit`` sets."""
 
     steps: range = range(0)
+    share = WHOLE
+
+    def shared_among(self, n_processes: int) -> int:
+        """How many of the processes on offer can have a share of each batch."""
+        if n_processes > 1:
+            print("This model has no batches to share among processes, so it trains in one.", file=sys.stderr)
+        return 1
+
+    def prepare(self, share: Share) -> None:
+        """Get ready to give this share of each batch."""
+        self.share = share
 
 
 class ImageDataModule(StepwiseDataModule):
@@ -26,11 +39,23 @@ class ImageDataModule(StepwiseDataModule):
         super().__init__()
         self.batches = batches
 
-    def train_dataloader(self) -> Iterator[Batch]:
+    def shared_among(self, n_processes: int) -> int:
+        if self.batches.batch_size % n_processes:
+            raise InputError(
+                f"Batches of {self.batches.batch_size} do not divide among {n_processes} processes. Make "
+                f"data.batch_size a multiple of {n_processes}."
+            )
+        return n_processes
+
+    def prepare(self, share: Share) -> None:
+        super().prepare(share)
         self.batches.load()
-        n_workers = min(MOST_WORKERS, (os.cpu_count() or 1) // 2) if self.batches.streams else 0
+
+    def train_dataloader(self) -> Iterator[Batch]:
+        n_cores = joblib.cpu_count()  # those that a cluster or a container has granted
+        n_workers = min(MOST_WORKERS, n_cores // (2 * self.share.n_processes)) if self.batches.streams else 0
         loader = DataLoader(
-            _Steps(self.batches),
+            _Steps(self.batches, self.share),
             batch_size=None,
             sampler=self.steps,
             num_workers=n_workers,
@@ -42,12 +67,12 @@ class ImageDataModule(StepwiseDataModule):
 class _Steps(Dataset[Batch | InputError]):
     """Hands over an unreadable image's error as a value: a worker would wrap it in a traceback."""
 
-    def __init__(self, batches: ImageBatches) -> None:
-        self.batches = batches
+    def __init__(self, batches: ImageBatches, share: Share) -> None:
+        self.batches, self.share = batches, share
 
     def __getitem__(self, index: int) -> Batch | InputError:
         try:
-            return self.batches[index]
+            return self.batches.batch(index, self.share)
         except InputError as error:
             return error
 

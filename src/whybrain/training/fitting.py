@@ -2,28 +2,33 @@
 
 import logging
 import math
-import signal
-import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.strategies import DDPStrategy
 
 from whybrain.core import InputError, Model, progress
-from whybrain.core.errors import Stopped
+from whybrain.data import shares
 from whybrain.runs import Run
 from whybrain.training.data import StepwiseDataModule
 from whybrain.training.learner import Learner
+from whybrain.training.loggers import open_logger
+from whybrain.training.processes import Started, joined_by_others
 from whybrain.training.settings import Training
+from whybrain.training.signals import HeldSignals
 from whybrain.training.state import TrainingState
 
 Monitor = Callable[[Model], dict[str, float]]  # more columns for the history, such as a match to a brain
+STEPS_BETWEEN_LOGS = 10
 
 
 def fit(
@@ -42,92 +47,142 @@ def fit(
         state.publish()
     else:
         data.steps = range(state.step, n_steps)
-        steward = Steward(state, n_steps, settings, monitors)
-        with _without_advice(), torch.random.fork_rng(devices=[]), steward.restoring_signals():
-            trainer = Trainer(
-                accelerator=settings.chosen_accelerator(),
-                devices=1,
-                precision=settings.chosen_precision(),
-                max_epochs=1,
-                callbacks=[steward],
-                logger=False,
-                enable_checkpointing=False,
-                enable_progress_bar=False,
-                enable_model_summary=False,
-            )
-            trainer.fit(learner.train(), datamodule=data)
+        n_processes = data.shared_among(settings.chosen_devices())
+        logger = open_logger(settings.logger, run.folder)
+        stepper = Stepper(run.record.seed, data.steps, state.optimisers)
+        train = partial(_train, learner, data, replace(settings, logger=None), stepper)
+        with joined_by_others(train, n_processes, settings.chosen_accelerator()) as share:
+            data.prepare(share)  # before signals are held back, since reading the images can take minutes
+            with HeldSignals() as signals:
+                train(share, Steward(state, stepper, settings, monitors, signals), logger=logger)
     learner.eval()
     return pd.DataFrame(state.history)
 
 
-class Steward(Callback):
-    """Counts steps across resumes, keeps the history, and saves: on time, at the end, and on a signal."""
+@dataclass(eq=False)
+class Stepper(Callback):
+    """Makes each step a function of the seed and its number, counted across resumes. Every process has one."""
 
-    def __init__(self, state: TrainingState, n_steps: int, settings: Training, monitors: Sequence[Monitor]) -> None:
-        self.state, self.n_steps, self.settings, self.monitors = state, n_steps, settings, monitors
-        self.validation_steps = set(np.linspace(0, n_steps, settings.n_validations + 1).round().astype(int))
-        self.progress = progress(range(state.step, n_steps), "Training", n_steps, done=state.step)
-        self.signal_number: int | None = None
-        self.handlers: dict[int, Any] = {}
-        self.saved_at = time.monotonic()
+    seed: int
+    steps: range
+    optimisers: list[dict[str, Any]]  # their moments, from the checkpoint
+    share: shares.Share = shares.WHOLE
 
     def on_train_start(self, trainer: Trainer, _learner: Any) -> None:
-        self.state.restore_optimisers(trainer.optimizers)
+        for optimiser, moments in zip(trainer.optimizers, self.optimisers, strict=False):
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})  # its settings are today's
+
+    def on_train_batch_start(self, _trainer: Trainer, learner: Any, _batch: Any, index: int) -> None:
+        learner.fraction_done = self.steps[index] / self.steps.stop
+        seed = int(np.random.SeedSequence([self.seed, self.steps[index]]).generate_state(1)[0])
+        (torch.default_generator if learner.device.type == "cpu" else torch).manual_seed(seed)
+        shares.current.set(self.share)
+
+    def on_train_batch_end(self, _trainer: Trainer, learner: Any, outputs: Any, *_: Any) -> None:
+        own = {name: torch.as_tensor(value, device=learner.device).detach() for name, value in outputs.items()}
+        self.scores = {name: float(shares.mean_over_processes(value)) for name, value in own.items()}
+        shares.current.set(shares.WHOLE)
+
+    def on_exception(self, *_: Any) -> None:
+        shares.current.set(shares.WHOLE)
+
+
+class Steward(Callback):
+    """Keeps the history, and saves: on time, at the end, and on a signal. Only rank 0 has one."""
+
+    def __init__(
+        self,
+        state: TrainingState,
+        stepper: Stepper,
+        settings: Training,
+        monitors: Sequence[Monitor],
+        signals: HeldSignals,
+    ) -> None:
+        self.state, self.stepper, self.settings, self.monitors = state, stepper, settings, monitors
+        self.signals, self.n_steps = signals, stepper.steps.stop
+        self.validation_steps = set(np.linspace(0, self.n_steps, settings.n_validations + 1).round().astype(int))
+        self.progress = progress(stepper.steps, "Training", self.n_steps, done=state.step)
+
+    def on_train_start(self, trainer: Trainer, _learner: Any) -> None:
+        self.signals.listen()  # again, because Lightning has just put in its own handler
+        if trainer.logger:
+            trainer.logger.log_hyperparams(self.state.run.record.config)
         if not self.state.history:
-            self._add_row()
-        for number in self.handlers:  # here, because Lightning has just put in its own
-            signal.signal(number, self._note_signal)
+            self._add_row(trainer)
         self.saved_at = time.monotonic()
 
     def on_train_batch_start(self, *_: Any) -> None:
         next(self.progress)
-        self.state.learner.fraction_done = self.state.step / self.n_steps
-        seed = int(np.random.SeedSequence([self.state.run.record.seed, self.state.step]).generate_state(1)[0])
-        (torch.default_generator if self.state.learner.device.type == "cpu" else torch).manual_seed(seed)
 
-    def on_train_batch_end(self, trainer: Trainer, _learner: Any, outputs: Any, *_: Any) -> None:
-        state = self.state
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        state, scores = self.state, self.stepper.scores
         state.step += 1
-        for name, value in outputs.items():
-            state.recent.setdefault(name, []).append(float(value))
-        if "loss" in outputs and not math.isfinite(state.recent["loss"][-1]):  # an agent plays before it learns
+        for name, value in scores.items():
+            state.recent.setdefault(name, []).append(value)
+        if not math.isfinite(scores.get("loss", 0)):  # an agent plays before it learns
             raise state.diverged()
+        if trainer.logger and scores and state.step % STEPS_BETWEEN_LOGS == 0:
+            trainer.logger.log_metrics({f"batch_{name}": value for name, value in scores.items()}, state.step)
         if state.step in self.validation_steps:
-            self._add_row()
+            self._add_row(trainer)
         is_due = time.monotonic() - self.saved_at >= self.settings.checkpoint_every_s
-        if is_due or self.signal_number or state.step == self.n_steps:
+        if is_due or self.signals.noted or state.step == self.n_steps:
             state.save(trainer.optimizers)
             self.saved_at = time.monotonic()
-            if self.signal_number:
-                raise Stopped(self.signal_number)
+            self.signals.deliver()
 
     def on_train_end(self, *_: Any) -> None:
         next(self.progress, None)
 
-    @contextmanager
-    def restoring_signals(self) -> Iterator[None]:
-        if threading.current_thread() is threading.main_thread():
-            self.handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            yield
-        finally:
-            for number, handler in self.handlers.items():
-                signal.signal(number, handler)
-
-    def _note_signal(self, number: int, _frame: object) -> None:
-        self.signal_number = number
+    def on_exception(self, _trainer: Trainer, _learner: Any, error: BaseException) -> None:
+        if isinstance(error, torch.linalg.LinAlgError):  # a factorisation meets NaN before the loss does
+            raise self.state.diverged() from error
 
     @torch.no_grad()
-    def _add_row(self) -> None:
+    def _add_row(self, trainer: Trainer) -> None:
         state = self.state
-        row = {"step": state.step} | {f"train_{name}": float(np.mean(values)) for name, values in state.recent.items()}
+        row = {f"train_{name}": float(np.mean(values)) for name, values in state.recent.items()}
         state.learner.eval()
         row |= {f"validation_{name}": value for name, value in state.learner.validate().items()}
         for monitor in self.monitors:
             row |= monitor(state.learner.model)
         state.learner.train()
-        state.history.append(row)
+        state.history.append({"step": state.step} | row)
         state.recent = {}
+        if trainer.logger:
+            trainer.logger.log_metrics(row, state.step)
+
+
+def _train(
+    learner: Learner,
+    data: StepwiseDataModule,
+    settings: Training,
+    stepper: Stepper,
+    share: shares.Share,
+    *callbacks: Callback,
+    logger: Any = None,
+) -> None:
+    """One process's part."""
+    accelerator, is_shared = settings.chosen_accelerator(), share.n_processes > 1
+    data.prepare(share)
+    stepper.share = share
+    with _without_advice(), torch.random.fork_rng(devices=[]):
+        trainer = Trainer(
+            accelerator=accelerator,
+            devices=share.n_processes,
+            strategy=DDPStrategy(find_unused_parameters=True) if is_shared else "auto",
+            sync_batchnorm=is_shared and accelerator == "cuda",  # torch cannot on a CPU
+            use_distributed_sampler=False,
+            plugins=[Started(share)],
+            precision=settings.chosen_precision(),
+            max_epochs=1,
+            callbacks=[stepper, *callbacks],
+            logger=logger or False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        trainer.fit(learner.train(), datamodule=data)
 
 
 @contextmanager
@@ -139,6 +194,7 @@ def _without_advice() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
+            warnings.filterwarnings("ignore", "Grad strides do not match")  # of axes that have length 1
             yield
     finally:
         logger.setLevel(level)

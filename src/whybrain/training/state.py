@@ -25,7 +25,7 @@ class TrainingState:
     step: int = 0
     history: list[dict[str, float]] = field(default_factory=list)
     recent: dict[str, list[float]] = field(default_factory=dict)  # training scores since the last row
-    _optimisers: list[dict[str, Any]] = field(default_factory=list)
+    optimisers: list[dict[str, Any]] = field(default_factory=list)  # their moments, as restored
 
     def restore(self) -> None:
         """Take up the run's checkpoint, if it has one."""
@@ -42,12 +42,7 @@ class TrainingState:
             ) from error
         self.data.load_state_dict(stored["data"])
         self.step, self.history, self.recent = stored["step"], stored["history"], stored["recent"]
-        self._optimisers = stored["optimisers"]
-
-    def restore_optimisers(self, optimisers: list[Optimizer]) -> None:
-        """Their moments come from the checkpoint, and their settings from the learner as it is now."""
-        for optimiser, state in zip(optimisers, self._optimisers, strict=False):
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+        self.optimisers = stored["optimisers"]
 
     def save(self, optimisers: list[Optimizer]) -> None:
         weights = self.learner.state_dict()
@@ -72,5 +67,4 @@ class TrainingState:
         write_table(pd.DataFrame(self.history), self.run.folder / "history.csv")
 
     def diverged(self) -> TrainingError:
-        kept = f" The last good checkpoint is kept in {self.run.folder}." if self.run.checkpoint.exists() else ""
-        return TrainingError(f"Training diverged by step {self.step}. Try a lower model.learning_rate.{kept}")
+        return TrainingError(f"Training diverged by step {self.step}. Try a lower model.learning_rate.")

@@ -1,0 +1,50 @@
+"""How a command ends: quietly, with one message for a mistake, and with a status that scripts can trust.
+
+``whybrain.core`` is imported late, so that ``--help`` does not wait for pandas.
+"""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable
+from typing import NoReturn
+
+
+def quieten() -> None:
+    """Hide the libraries' noise, and let SIGTERM unwind the program as Ctrl-C does."""
+    if not sys.warnoptions:  # python -W default brings the libraries' remarks back
+        warnings.simplefilter("ignore")
+        logging.disable(logging.WARNING)
+        os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+    if not callable(signal.getsignal(signal.SIGTERM)):  # submitit has its own plan for it
+        signal.signal(signal.SIGTERM, raise_stopped)
+
+
+def exit_status(work: Callable[[], None]) -> int:
+    """Do ``work``, and turn a user's mistake into one message."""
+    from whybrain.core.errors import EXPECTED, InputError, Stopped
+
+    try:
+        work()
+    except EXPECTED as error:
+        print(f"Error: {explained(error)}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except (KeyboardInterrupt, Stopped) as stop:
+        for note in getattr(stop, "__notes__", ()):
+            print(note, file=sys.stderr)
+        return 128 + getattr(stop, "signal_number", signal.SIGINT)
+    return 0
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
+def raise_stopped(signal_number: int, _frame: object) -> NoReturn:
+    from whybrain.core.errors import Stopped
+
+    raise Stopped(signal_number)
