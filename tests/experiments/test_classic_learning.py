@@ -41,6 +41,11 @@ def test_blocking_on_a_schedule():
         learners.on_schedule("ABC+ x10", learning_rate=0.9)
 
 
+def test_only_a_schedule_with_chance_in_it_has_intervals():
+    assert learners.on_schedule("A+ x5").scores["low"].isna().all()
+    assert learners.on_schedule("A+50% x5").scores.eval("low < value < high").all()
+
+
 def test_which_model_explains_which_effect():
     table = learners.classic_effects().tables["effects"].set_index("effect").iloc[:, 3:] == "yes"
     assert table.iloc[:7].all(axis=None)
@@ -124,6 +129,12 @@ def test_planning_and_prediction_need_a_table():
     assert errors[0].y[-1] > errors[1].y[-1]
     with pytest.raises(InputError, match="no table of transitions"):
         tabular.dynamic_programming(Environment("Blackjack-v1"))
+
+
+def test_both_planners_draw_the_same_arrows():
+    result = tabular.dynamic_programming()
+    by_value, by_policy = (marks(result, "values", panel)[1] for panel in (1, 2))
+    np.testing.assert_array_equal([by_value.dx, by_value.dy], [by_policy.dx, by_policy.dy])
 
 
 def test_q_learning_takes_the_edge_and_sarsa_the_safe_route():

@@ -57,6 +57,20 @@ def test_conditions_on_very_different_scales_are_each_fitted():
     assert large == pytest.approx(1000 * small, rel=1e-3)
 
 
+def test_many_curves_are_drawn_in_order_and_their_thresholds_still_come_first():
+    table = pd.concat(answers().assign(condition=name) for name in ("10", "catch", "0.5", "0.075", "2", "0.1"))
+    result = fit_psychometric(OptionalTable(table), fit=QUICK)
+    assert [line.label for line in result.figures[0].panels[0].marks[::2]] == [
+        "0.075",
+        "0.1",
+        "0.5",
+        "2",
+        "10",
+        "catch",
+    ]
+    assert result.headline.loc[0, ["metric", "value"]].tolist() == ["median_threshold", pytest.approx(5.5, abs=0.3)]
+
+
 @pytest.mark.parametrize("guess", [0.5, 0.25])
 def test_correct_answers_need_their_chance_level(guess):
     table = answers(150, guess)

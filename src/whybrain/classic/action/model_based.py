@@ -1,4 +1,4 @@
-"""Planning with a learned model, beside cached values, in a decision tree (Glascher et al. 2010).
+"""Planning with a learned model, beside cached values, in a decision tree (Gläscher et al. 2010).
 
 SARSA learns from reward prediction errors, which they found in ventral striatum. FORWARD learns
 transitions from state prediction errors, which they found in intraparietal and lateral prefrontal
@@ -57,12 +57,12 @@ def explore_then_choose(
     n_subjects: int,
     rng: np.random.Generator,
     *,
-    model_weight: float = 0.63,
-    weight_decay: float = 0.09,
-    n_trials: int = 80,
-    reward_rate: float = 0.2,
-    transition_rate: float = 0.21,
-    inverse_temperature: float = 4.9,
+    model_weight: float,
+    weight_decay: float,
+    n_trials: int,
+    reward_rate: float,
+    transition_rate: float,
+    inverse_temperature: float,
 ) -> TreeRun:
     """``n_trials`` forced and unpaid, then the outcomes' values are taught, then ``n_trials`` free.
 

@@ -17,7 +17,7 @@ class PainRun(NamedTuple):
 
 
 def second_order_pain(
-    n_subjects: int, n_trials: int, rng: np.random.Generator, learning_rate: float = 0.1, usual: float = 0.8
+    n_subjects: int, n_trials: int, rng: np.random.Generator, learning_rate: float, usual: float
 ) -> PainRun:
     """TD on summed pain (Seymour et al. 2004). A usually leads to B and C to D; B hurts and D does not.
 

@@ -24,7 +24,7 @@ class Effect(NamedTuple):
     weaker: str
 
     def size(self, learner: Learner, n_animals: int, rng: np.random.Generator) -> Array:
-        """(n_animals,): the learner's final weight for the cue, stronger minus weaker."""
+        """Each animal's final weight for the cue, stronger minus weaker."""
         weights = []
         for schedule in map(parse_schedule, (self.stronger, self.weaker)):
             final = learner(schedule, schedule.outcomes(n_animals, rng))[:, -1]
@@ -47,9 +47,7 @@ EFFECTS = {
 }
 
 
-def learners(
-    learning_rate: float = 0.2, attention_rate: float = 0.3, drift: float = 0.01, noise: float = 1.0
-) -> dict[str, Learner]:
+def learners(learning_rate: float, attention_rate: float, drift: float, noise: float) -> dict[str, Learner]:
     attentive = partial(pearce_hall, learning_rate=learning_rate)
     return {
         "Rescorla-Wagner": partial(rescorla_wagner, learning_rate=learning_rate),

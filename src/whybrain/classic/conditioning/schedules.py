@@ -44,7 +44,8 @@ class Schedule:
         return 1.0 * (self.lead != ABSENT)
 
     def outcomes(self, n_animals: int, rng: np.random.Generator) -> Array:
-        """(n_animals, n_trials): what each animal receives."""
+        """(n_animals, n_trials): what each animal receives. With nothing left to chance, one stands for all."""
+        n_animals = n_animals if (self.probability % 1).any() else 1
         return self.size * (rng.random((n_animals, len(self.size))) < self.probability)
 
 

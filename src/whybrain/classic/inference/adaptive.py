@@ -1,4 +1,4 @@
-"""Encoders that an observer's prediction retunes at every step (Mlynarski & Hermundstad 2018).
+"""Encoders that an observer's prediction retunes at every step (Młynarski & Hermundstad 2018).
 
 The observer of a switching context sees only the response y of a limited encoder. Under the stimuli that it
 predicts, the encoder is set to minimise the expected error of either

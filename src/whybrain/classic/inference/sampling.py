@@ -1,4 +1,4 @@
-"""Neural variability as sampling from a posterior (Orban, Berkes, Fiser & Lengyel 2016).
+"""Neural variability as sampling from a posterior (Orbán, Berkes, Fiser & Lengyel 2016).
 
 An image is x = z A y + noise, with feature activations y ~ N(0, C) and one contrast z. A neuron's response
 at each moment is a sample of its y given x. So a blank screen evokes the prior, contrast quenches

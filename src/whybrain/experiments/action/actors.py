@@ -12,8 +12,8 @@ from whybrain.core import Array, Result, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
 from whybrain.data.environments import WorldVectorEnv
 from whybrain.data.environments.markov import MarkovTask, junction_maze, paying_options
-from whybrain.experiments.animals import Animals, Rate, Size, Trials, group_bars, group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_bars, mean_line, mean_score
+from whybrain.experiments.ranges import Animals, Rate, Size, Trials
 
 JUNCTIONS = "ABC"
 
@@ -34,7 +34,7 @@ def direct_and_indirect(
         "direct": direct_actor(payoffs, learning_rate, Policy(inverse_temperature), rng, baseline),
     }
     ideal = Line(np.arange(1, len(means) + 1), means[:, 0] - 1, "Best choice", style="dashed", colour="grey")
-    curves = [group_line(policy[..., 0], f"{name.capitalize()} actor") for name, policy in policies.items()]
+    curves = [mean_line(policy[..., 0], f"{name.capitalize()} actor") for name, policy in policies.items()]
     moments = {"before the swap": (trials_per_phase - 1, 0), "half a phase after": (3 * trials_per_phase // 2, 1)}
     caption = "The first option pays 2 on average and the other 1, until they swap halfway through."
     return Result(
@@ -77,10 +77,10 @@ def actor_critic(
     exact_advantages = action_values(maze, exact, 1.0) - exact[:, None]
     settled = advantages[:, n_episodes // 2 :].mean(1).reshape(n_animals, -1).T
     turns = [f"{junction} {side}" for junction in JUNCTIONS for side in ("left", "right")]
-    critic = [group_line(values[..., index], name) for index, name in enumerate(JUNCTIONS)]
-    actor = [group_line(left[..., index], name) for index, name in enumerate(JUNCTIONS)]
+    critic = [mean_line(values[..., index], name) for index, name in enumerate(JUNCTIONS)]
+    actor = [mean_line(left[..., index], name) for index, name in enumerate(JUNCTIONS)]
     bars: list[Mark] = [
-        group_bars(turns, list(settled)),
+        mean_bars(turns, list(settled)),
         Points(turns, exact_advantages.ravel(), "Exact", colour="black"),
     ]
     maze_panels = [
@@ -97,14 +97,15 @@ def actor_critic(
     option_panels = []
     for name, actor_rate in {"Without an actor (Pavlovian)": 0.0, "With an actor (instrumental)": 0.5}.items():
         learned = train(paying_options([0.6, 0.3]), 0.05, actor_rate, 400)[2][:, :, 0]
-        curves = [group_line(learned[..., index], label) for index, label in enumerate(("Pays 60%", "Pays 30%"))]
+        curves = [mean_line(learned[..., index], label) for index, label in enumerate(("Pays 60%", "Pays 30%"))]
         option_panels.append(Panel([*curves, *map(Reference, (-0.15, 0, 0.15))], title=name, x="Trial", y="Advantage"))
-        scores.append(mean_score("advantage", learned[:, -100:, 0].mean(1), at=f"better option, {name.lower()}"))
+        scores.append(mean_score("advantage", learned[:, -100:, 0].mean(1), at=f"Better option. {name}"))
     captions = (
         "A leads left to B and right to C. B pays 0 on the left or 5 on the right; C pays 2 on the left or 0. Thin "
         "lines are the exact values. C is learned slowly because the animals soon stop going there.",
-        "The critic's error (ventral striatum) exists with or without choice; only the actor (dorsal striatum) "
-        "needs it. As the policy turns greedy, the better option's advantage falls toward 0.",
+        "The critic (ventral striatum) learns whether or not the animal controls the choice; the actor (dorsal "
+        "striatum) learns only when it does. Under random choice the advantages are 0.15 and -0.15 (thin lines). As "
+        "the policy turns greedy, the better option's falls to 0.",
     )
     return Result(
         "The actor-critic",

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 from whybrain.classic.backgammon.td_gammon import Network, count_wins, game, random_player
 from whybrain.core import Result, progress, score, score_table
 from whybrain.core.figures import Figure, Line, Panel, Reference
-from whybrain.experiments.animals import Rate, Share
+from whybrain.experiments.ranges import Rate, Share
 from whybrain.metrics.intervals import proportion_interval
 
 N_CHECKS, GAMES_PER_CHECK = 10, 100
@@ -46,7 +46,8 @@ def td_gammon(
         Panel([one_game, Reference(0.5)], x="Move", y="Estimated P(white wins)", y_limits=(0, 1)),
     ]
     caption = (
-        "Left: test games, from which nothing is learned. Right: the trained network's view of one game against itself."
+        "Left: test games, from which nothing is learned, with 95% intervals. Even untrained weights have habits that "
+        "may beat chance. Right: the trained network's view of one game against itself."
     )
     return Result(
         "TD-Gammon",

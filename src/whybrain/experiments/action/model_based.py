@@ -10,8 +10,8 @@ from whybrain.classic.action.planning import value_iteration
 from whybrain.core import Array, Result, choose, score, score_table
 from whybrain.core.figures import Bars, Figure, Line, Panel, Reference
 from whybrain.data.environments.markov import decision_tree as tree
-from whybrain.experiments.animals import Animals, Rate, Share, Size, Trials, group_bars, group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_bars, mean_line, mean_score
+from whybrain.experiments.ranges import Animals, Rate, Share, Size, Trials
 
 STAY_METRICS = {
     f"stay_{kind}": "The probability of repeating the first choice after a trial that was {} with a {} "
@@ -75,13 +75,17 @@ def two_step(
         "A model-free learner repeats whatever was rewarded. A model-based one knows that a reward after a rare "
         "transition is better reached by the other first choice. People look like the mixture."
     )
+    regressors = (
+        "The first trials of one hybrid subject, as they would be regressed on brain activity. The state error is "
+        "large after a rare transition. The error at the second state can be taken from cached or planned values."
+    )
     return Result(
         "The two-step task",
-        f"{n_subjects} simulated subjects of each kind played {n_trials} trials of the task of Daw et al. (2011).",
+        f"{n_subjects:,} simulated subjects of each kind played {n_trials} trials of the task of Daw et al. (2011).",
         score_table(scores),
         [
             Figure("stay", "Repeating the first choice", caption, panels),
-            Figure("errors", "Prediction errors", "The first trials of one hybrid subject.", traces),
+            Figure("errors", "Prediction errors", regressors, traces),
         ],
         metrics=STAY_METRICS,
     )
@@ -125,25 +129,26 @@ def decision_tree(
     paid = Reference(n_trials + 0.5, axis="x")
     panels = [
         Panel([*surprises, Reference(0.3), Reference(0.7), paid], x="Trial", y="State prediction error"),
-        Panel([group_line(abs(hybrid.reward_errors).mean(2)), paid], x="Trial", y="Size of reward prediction error"),
+        Panel([mean_line(abs(hybrid.reward_errors).mean(2)), paid], x="Trial", y="Size of reward prediction error"),
         Panel(
-            [group_bars(list(correct), [own[:, 0] for own in correct.values()]), Reference(0.5)],
+            [mean_bars(list(correct), [own[:, 0] for own in correct.values()]), Reference(0.5)],
             y="P(best first free choice)",
         ),
         Panel(
-            [*(group_line(own, name) for name, own in correct.items()), Reference(0.5)],
+            [*(mean_line(own, name) for name, own in correct.items()), Reference(0.5)],
             x="Free trial",
             y="P(best choice)",
         ),
     ]
     caption = (
-        "Rewards begin at the vertical line. State errors arise from the start, and settle at one minus each "
-        "transition's probability; reward errors cannot. Only a learner with a model beats chance at its first choice."
+        "Top: HYBRID's errors. State errors arise from the start, and settle at one minus each transition's "
+        "probability. Reward errors wait for the rewards (vertical line). Bottom: so only the learners with a model "
+        "of the transitions, FORWARD and HYBRID, beat chance at their first free choice. SARSA needs practice."
     )
     return Result(
         "Learning a tree before its rewards",
         f"Simulated subjects were led through a decision tree for {n_trials} unpaid trials, told what its outcomes "
-        "were worth, and then left to choose (Glascher et al. 2010).",
+        "were worth, and then left to choose (Gläscher et al. 2010).",
         score_table(scores),
         [Figure("errors_and_choices", "State and reward prediction errors", caption, panels, columns=2)],
         metrics={

@@ -25,8 +25,8 @@ from whybrain.core.figures import Arrows, Figure, Heatmap, Mark, Panel, Points, 
 from whybrain.data.environments import Environment, GridWorld, MarkovTask, WorldVectorEnv
 from whybrain.data.environments.grid import MOVES
 from whybrain.data.environments.markov import chain, junction_maze
-from whybrain.experiments.animals import Animals, Rate, Share, Size, group_bars, group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_bars, mean_line, mean_score
+from whybrain.experiments.ranges import Animals, Rate, Share, Size
 
 Method = Literal["monte_carlo", "sarsa", "sarsa_lambda", "q_learning", "dyna"]
 Episodes = Annotated[int, Field(ge=5, le=100_000)]
@@ -34,6 +34,7 @@ Replays = Annotated[int, Field(ge=0, le=1000)]
 
 N_TEST_EPISODES = 20
 MOST_NUMBERED_CELLS = 60
+ON_GRIDS = "On a grid, an arrow is a best action, and a white cell is one in which no animal ever acts."
 
 
 def dynamic_programming(env: Environment = Environment("whybrain/JumpGrid-v0"), discount: Rate = 0.9) -> Result:
@@ -49,7 +50,7 @@ def dynamic_programming(env: Environment = Environment("whybrain/JumpGrid-v0"), 
         _value_panel(task, name.capitalize(), states[name], None if name == "random policy" else q)
         for name, q in values.items()
     ]
-    caption = "Each state's value when acting at random, and at best. Both methods must agree on the best."
+    caption = f"Each state's value when acting at random, and at best, on which both methods must agree. {ON_GRIDS}"
     return Result(
         "Dynamic programming",
         f"The exact values of {env.id}, worked out from its table of transitions with a discount of {discount:g}.",
@@ -85,8 +86,8 @@ def prediction(
                 return np.sqrt(((learner.state_values - exact)[:, occupied] ** 2).mean(1))
 
             errors = run_episodes(envs, learner, RANDOM, n_episodes, rng, error).snapshots
-            curves.append(group_line(errors, name))
-            estimates.append(group_line(learner.state_values[:, occupied], name, np.flatnonzero(occupied)))
+            curves.append(mean_line(errors, name))
+            estimates.append(mean_line(learner.state_values[:, occupied], name, np.flatnonzero(occupied)))
             scores.append(mean_score("value_error", errors[:, -1], model=name))
     truth = Points(np.flatnonzero(occupied), exact[occupied], "Exact", colour="black")
     panels = [Panel(curves, x="Episode", y="RMS error of the values"), Panel([*estimates, truth], x="State", y="Value")]
@@ -95,7 +96,7 @@ def prediction(
     for decay in trace_decays:
         corridor = Sarsa((1, 8, 1), learning_rate, discount, decay)
         run_episodes(WorldVectorEnv(chain(8), 1), corridor, RANDOM, 1, rng)
-        reach.append(group_line(corridor.values[:, ::-1, 0], f"lambda = {decay:g}", style="marked"))
+        reach.append(mean_line(corridor.values[:, ::-1, 0], f"lambda = {decay:g}", style="marked"))
     traces = Panel([*reach, Reference(0)], x="Steps before the reward", y="Value after one episode")
     return Result(
         "Learning to predict",
@@ -103,7 +104,7 @@ def prediction(
         "prediction, Monte Carlo from whole returns, and TD(lambda) from a mixture.",
         score_table(scores),
         [
-            Figure("prediction", "Learned values", "Errors are measured against dynamic programming.", panels),
+            Figure("prediction", "Learned values", "Exact values come from dynamic programming.", panels),
             Figure("traces", "Eligibility traces", "How far back along a corridor one reward reaches.", [traces]),
         ],
         metrics={"value_error": "Root mean square distance from the exact values, after the last episode."},
@@ -164,7 +165,8 @@ def control(
         Figure("returns", "Learning curves", caption, [Panel(curves, x="Episode", y="Return", y_limits=_view(curves))])
     ]
     if maps:
-        figures.append(Figure("values", "Learned values", "The best action's value, averaged over animals.", maps))
+        caption = f"The best action's value, averaged over animals. {ON_GRIDS}"
+        figures.append(Figure("values", "Learned values", caption, maps))
     return Result(
         "Learning to act",
         f"Simulated animals learned {env.id}. SARSA learns the value of what it does, exploration included, so it "
@@ -172,7 +174,8 @@ def control(
         score_table(scores),
         figures,
         metrics={
-            "return": "The summed reward of the greedy policy on fresh episodes.",
+            "return": "The summed reward of the greedy policy on fresh episodes. A policy that goes round in "
+            "circles runs to the time limit, so one such animal can pull the mean far down.",
             "online_return": "The summed reward while exploring, over the last fifth of training.",
         },
         notes=notes,
@@ -201,7 +204,7 @@ def dyna(
         reached = np.flatnonzero(lengths <= good)
         note = "" if len(reached) else f"not reached in {n_episodes} episodes"
         scores.append(score("episodes_to_learn", reached[0] + 1 if len(reached) else np.nan, model=name, note=note))
-    curves: list[Mark] = [*(group_line(lengths, name) for name, lengths in steps.items()), Reference(good, "Criterion")]
+    curves: list[Mark] = [*(mean_line(lengths, name) for name, lengths in steps.items()), Reference(good, "Criterion")]
 
     maze, spoiled = WorldVectorEnv(junction_maze(), n_animals), junction_maze(best_food=0)
     habit = QLearning(table_shape(maze), 0.5, discount)
@@ -209,9 +212,10 @@ def dyna(
     choosers = {"cached values": habit.values, "planner": planning.value_iteration(spoiled, discount)[None]}
     switches = {name: Policy().probabilities(values[:, 0])[:, 1] for name, values in choosers.items()}
     scores += [mean_score("switches", share, model=name) for name, share in switches.items()]
-    bars = Panel([group_bars(list(switches), list(switches.values()))], y="P(turns to the other food)")
+    bars = Panel([mean_bars(list(switches), list(switches.values()))], y="P(turns to the other food)")
     captions = (
-        "Replaying remembered steps spreads the news of a reward through the maze without walking it again.",
+        "Replaying remembered steps spreads the news of a reward through the maze without walking it again. Curves "
+        "are means over animals, and the criterion is twice the best final length.",
         "In a maze with three junctions, the best food is spoiled. A planner turns to the other at the first "
         "junction, at once. Cached values still point the old way, until the animal has been there.",
     )
@@ -221,7 +225,10 @@ def dyna(
         score_table(scores),
         [
             Figure(
-                "replay", "Replay speeds learning", captions[0], [Panel(curves, x="Episode", y="Steps", log_y=True)]
+                "replay",
+                "Replay speeds learning",
+                captions[0],
+                [Panel(curves, x="Episode", y="Steps to the goal", log_y=True)],
             ),
             Figure("devaluation", "After a reward changes", captions[1], [bars]),
         ],
@@ -244,7 +251,7 @@ def _task(env: Environment) -> MarkovTask:
 def _smoothed(returns: Array, label: str) -> Mark:
     blocks = np.array_split(np.arange(returns.shape[1]), min(40, returns.shape[1]))
     means = np.stack([returns[:, block].mean(1) for block in blocks], axis=1)
-    return group_line(means, label, [block.mean() + 1 for block in blocks])
+    return mean_line(means, label, [block.mean() + 1 for block in blocks])
 
 
 def _view(curves: list[Mark]) -> tuple[float, float] | None:
@@ -264,6 +271,6 @@ def _value_panel(task: MarkovTask, title: str, values: Array, action_values: Arr
     marks: list[Mark] = [Heatmap(grid, "Value", rows=list(map(str, range(len(grid)))), number_format=numbered)]
     if action_values is not None:
         rows, columns = np.divmod(np.flatnonzero(occupied), task.cells.shape[1])
-        down, right = MOVES[action_values[occupied].argmax(1)].T
+        down, right = MOVES[action_values[occupied].round(6).argmax(1)].T  # rounding must not break ties
         marks.append(Arrows(columns, rows, right, down))
     return Panel(marks, title=title, x="Column", y="Row")

@@ -8,11 +8,11 @@ from pydantic import Field, PositiveFloat
 
 from whybrain.classic.coding.equalisation import equalise, local_contrasts, maximum_entropy, quantise
 from whybrain.core import Array, InputError, Result, score, score_table
-from whybrain.core.figures import Figure, Line, Mark, Panel, Reference
+from whybrain.core.figures import Figure, Line, Panel, Reference
 from whybrain.experiments.coding.scenes import BUILT_IN, Scenes, patches_by_half
+from whybrain.experiments.ranges import Levels
 from whybrain.metrics.information import entropy
 
-Levels = Annotated[int, Field(ge=2, le=1000)]
 Window = Annotated[int, Field(ge=3, le=41)]
 
 N_PATCHES = 20_000
@@ -44,25 +44,25 @@ def histogram_equalisation(
     ]
     counts, edges = np.histogram(adapted, np.linspace(grid[0], grid[-1], 62))
     density = Line((edges[1:] + edges[:-1]) / 2, counts / len(adapted) / np.diff(edges), style="steps", colour="black")
-    used: list[Mark] = [
-        Line(
-            np.arange(n_levels) + 1,
-            shares,
-            code if images == "adapted to" else "equalised, held out",
-            style="steps",
-            colour=colour,
+    drawn = {code: usage[code, "adapted to"] for code in codes}
+    summary = (
+        f"On the images that it adapted to, the equalised code (Laughlin 1981) carries "
+        f"{entropy(drawn['equalised']):.2f} of a possible {np.log2(n_levels):.2f} bits, and a linear one "
+        f"{entropy(drawn['linear']):.2f}."
+    )
+    if len(halves) > 1:
+        drawn["equalised, held out"] = usage["equalised", "held out"]
+        summary += " On held-out images they carry {:.2f} and {:.2f}.".format(
+            *(entropy(usage[code, "held out"]) for code in codes)
         )
-        for colour, (code, images) in enumerate(
-            [("equalised", "adapted to"), ("linear", "adapted to"), ("equalised", "held out")]
-        )
-        if (shares := usage.get((code, images))) is not None
-    ]
+    used = [Line(np.arange(n_levels) + 1, shares, name, style="steps") for name, shares in drawn.items()]
     curves = [Line(grid, respond(grid), code) for code, respond in codes.items()]
     figure = Figure(
         "equalisation",
         "The best response curve is the cumulative distribution",
         "Most contrasts are small (left), so the best curve is steepest there (middle), as in the fly's eye. It "
-        "uses all its levels equally often (right), where a linear curve over 99% of contrasts wastes most.",
+        "uses all its levels equally often (right), while a linear curve that spans 99% of contrasts seldom uses its "
+        "outer ones. On images with other contrasts, the match is lost.",
         [
             Panel([density], title="Contrasts", x=CONTRAST, y="Probability density"),
             Panel(curves, title="Response curves", x=CONTRAST, y="Response (share of maximum)"),
@@ -71,14 +71,12 @@ def histogram_equalisation(
                 title="Use of levels",
                 x="Level",
                 y="Share of patches",
-                y_limits=(0, 1.6 * np.max(list(usage.values()))),
             ),
         ],
     )
     return Result(
         "Histogram equalisation",
-        f"On the images that it adapted to, the equalised code carries {entropy(usage['equalised', 'adapted to']):.2f} "
-        f"of a possible {np.log2(n_levels):.2f} bits, and a linear one {entropy(usage['linear', 'adapted to']):.2f}.",
+        summary,
         score_table([*scores, score("optimum_bits", np.log2(n_levels))]),
         [figure],
         METRICS,

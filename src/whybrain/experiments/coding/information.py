@@ -1,20 +1,18 @@
 """Entropy, capacity and synergy on channels small enough to work out by hand."""
 
-from typing import Annotated
-
 import numpy as np
-from pydantic import Field
 
 from whybrain.core import Array, Result, score, score_table
 from whybrain.core.figures import Bars, Figure, Line, Mark, Panel, Reference
 from whybrain.experiments.means import mean_line
+from whybrain.experiments.ranges import Share
 from whybrain.metrics import information as bits
 from whybrain.metrics.information_estimates import count_table, estimate_information
 
 
 def information(
     probabilities: tuple[float, ...] = (0.5, 0.25, 0.125, 0.125),
-    flip: Annotated[float, Field(ge=0, le=1)] = 0.1,
+    flip: Share = 0.1,
     seed: int = 0,
 ) -> Result:
     """``probabilities`` describe a source of symbols, and ``flip`` a channel that garbles bits."""
@@ -58,7 +56,7 @@ def information(
     return Result(
         "Information",
         f"The source holds {entropy:.3f} bits a symbol, and naming one takes {questions:.3f} yes-or-no questions "
-        f"on average. The channel can carry {capacity:.3f} bits a use.",
+        f"on average. The channel can carry {capacity:.3f} bits a use (Shannon 1948).",
         score_table(scores),
         [figure],
         metrics={
@@ -81,8 +79,8 @@ def _bias_panel(channel: Array, rng: np.random.Generator, n_runs: int = 100) -> 
         raw[run, column] = bits.mutual_information(count_table(*trials) / sizes[column])
         corrected[run, column] = estimate_information(*trials).value
     marks: list[Mark] = [
-        mean_line(sizes, raw, "raw frequencies", style="marked"),
-        mean_line(sizes, corrected, "jackknife", style="marked"),
+        mean_line(raw, "raw frequencies", sizes, style="marked"),
+        mean_line(corrected, "jackknife", sizes, style="marked"),
         Reference(float(bits.mutual_information(joint)), "truth"),
     ]
     return Panel(marks, title="Three bits, from simulated trials", x="Trials", y="Information (bits)", log_x=True)

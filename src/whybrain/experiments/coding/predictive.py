@@ -59,6 +59,7 @@ def predictive_coding(
     ]
     return Result(
         "Predictive coding",
+        "Each pixel is sent less its neighbours' prediction of it (Srinivasan, Laughlin & Dubs 1982). "
         f"As noise grows from {sweep[0]:.2g} to {sweep[-1]:.2g} times the signal, the surround's radius goes from "
         f"{radii[0]:.1f} to {radii[-1]:.1f} pixels, and its strength from {strengths[0]:.2f} to {strengths[-1]:.2f}.",
         score_table(scores),

@@ -12,6 +12,10 @@ from whybrain.core.figures import Bars, Figure, Line, Mark, Panel, Pictures, Poi
 from whybrain.experiments.coding.scenes import BUILT_IN, Scenes
 
 N_RESAMPLES = 1000
+OBSERVER_METRICS = {
+    "scale": "The one factor that best turns the observer's sensitivities into those SDs.",
+    "relative_error": "What that factor leaves unexplained, as a share of the SDs' size.",
+}
 PLANES = {"two cardinal betas": ("CD", "BD"), "two diagonal betas": ("AD", "BC"), "theta, alpha": ("BCD", "ABCD")}
 
 
@@ -62,18 +66,19 @@ def variance_is_salience(
         Panel([Pictures((salience.make_texture(members[0], strength, 48, rng)[None, None] + 1) / 2)], title=name)
         for name, members in FAMILIES.items()
     ]
-    caption = f"Each is as random as it can be, with one statistic set to {strength:g}. See which stand out."
+    caption = f"Each is as random as it can be, with one statistic set to {strength:g}. "
+    caption += "A beta is a correlation of two pixels, theta of three, and alpha of all four in a 2 x 2 window."
     return Result(
         "Variance is salience",
         f"Over {len(statistics):,} patches of {len(by_image)} images, the statistics vary in the order "
-        f"{' > '.join(order)}. That {'is' if order == names else 'is not'} the order of human sensitivity.",
+        f"{' > '.join(order)}. That {'is' if order == names else 'is not'} the order of human sensitivity "
+        "(Hermundstad et al. 2014).",
         score_table(scores),
         [prediction, Figure("textures", "The four kinds of texture", caption, textures, columns=4)],
         metrics={
             "sd": "A statistic's standard deviation over patches, to which sensitivity should be proportional.",
-            "scale": "The one factor that best turns the observer's sensitivities into those SDs.",
-            "relative_error": "What that factor leaves unexplained, as a share of the SDs' size.",
-        },
+        }
+        | (OBSERVER_METRICS if thresholds else {}),
         notes=[data.note, "Intervals come from resampling whole images. Blank patches are left out."],
     )
 
@@ -96,11 +101,6 @@ def _ellipses(covariance: Array) -> Panel:
         sensitivity = salience.predicted_sensitivity(covariance[np.ix_(indices, indices)], directions)
         across, up = directions.T * unit / np.where(sensitivity > 0, sensitivity, np.nan)
         marks.append(Line(across, up, plane))
-    return Panel(
-        marks,
-        title="Predicted thresholds",
-        x="First statistic",
-        y="Second statistic",
-        y_limits=(-3, 7),
-        equal_scales=True,
-    )
+    reach = 1.1 * np.nanmax([np.abs([mark.x, mark.y]) for mark in marks], initial=1)
+    limits: dict[str, Any] = dict.fromkeys(["x_limits", "y_limits"], (-reach, reach))
+    return Panel(marks, title="Predicted thresholds", x="First statistic", y="Second statistic", **limits)

@@ -8,7 +8,8 @@ from whybrain.classic.conditioning.dopamine import Timeline
 from whybrain.classic.conditioning.schedules import parse_schedule
 from whybrain.core import Array, Result, score, score_table
 from whybrain.core.figures import Bars, Figure, Line, Mark, Panel, Points, Reference
-from whybrain.experiments.animals import Animals, Rate, Share, Size, Trials, group_line
+from whybrain.experiments.means import mean_line
+from whybrain.experiments.ranges import Animals, Rate, Share, Size, Trials
 
 
 def pain(
@@ -19,7 +20,7 @@ def pain(
     late, ideal = np.arange(n_trials) >= n_trials // 2, {"A": usual, "B": 1, "C": 1 - usual, "D": 0}
     values = run.learned.weights[:, n_trials // 2 :, : len(PAIN_CUES)].mean((0, 1))
     scores = [score("value", value, cues=cue) for cue, value in zip(PAIN_CUES, values, strict=True)]
-    curves = [group_line(run.learned.weights[:, 1:, index], f"Cue {cue}") for index, cue in enumerate(PAIN_CUES)]
+    curves = [mean_line(run.learned.weights[:, 1:, index], f"Cue {cue}") for index, cue in enumerate(PAIN_CUES)]
     panels = [Panel([*curves, *map(Reference, ideal.values())], title="Values", x="Trial", y="Predicted pain")]
 
     errors: dict[str, Array] = {}
@@ -66,16 +67,17 @@ def opponency(
     for name, events in {"reward": (outcomes, 0 * outcomes), "punishment": (0 * outcomes, outcomes)}.items():
         run = aversive.dopamine_and_serotonin(features, *events, time_constant=averaging_steps, asymmetry=asymmetry)
         levels = {"Dopamine": run.dopamine[0], "Serotonin": run.serotonin[0]}
-        for title, trial in (("First", 0), ("Last", -1)):
+        for title, trial in (("first", 0), ("last", -1)):
             marks: list[Mark] = [*(Line(steps, level[trial], label) for label, level in levels.items()), Reference(0)]
-            panels.append(Panel(marks, title=f"{title} cue and {name}", x="Time step", y="Release"))
+            panels.append(Panel(marks, title=f"{name.capitalize()}, {title} trial", x="Time step", y="Release"))
         for label, level in levels.items():
             resting = level[-1, timeline.cue_step - 1]
             scores.append(score("tonic", resting, model=label.lower(), outcome=name))
             scores.append(score("phasic", level[-1, timeline.cue_step] - resting, model=label.lower(), outcome=name))
     caption = (
         f"The cue is at step {timeline.cue_step} and its outcome at {timeline.reward_step}. Dopamine bursts for "
-        "reward and serotonin for punishment, while each one's resting level follows the other kind of outcome."
+        "reward and serotonin for punishment, and training moves the burst to the cue. The slightly raised resting "
+        "level goes the other way: serotonin's follows mean reward, and dopamine's mean punishment."
     )
     time = np.arange(3 * stimulus_steps)
     stimulus = 1.0 * (time < stimulus_steps)
@@ -86,7 +88,7 @@ def opponency(
     return Result(
         "Opponency",
         "Dopamine and serotonin as opponents: their difference is the average-reward TD error (Daw, Kakade & "
-        "Dayan 2002). On a slower scale, an opponent process cancels any lasting feeling (Solomon & Corbit 1974).",
+        "Dayan 2002). On a slower scale, an opponent process damps any lasting feeling (Solomon & Corbit 1974).",
         score_table([*scores, score("rebound", affect[stimulus_steps], model="opponent process")]),
         [
             Figure("opponents", "Dopamine and serotonin", caption, panels, columns=2),

@@ -9,10 +9,10 @@ from whybrain.classic.conditioning.schedules import parse_schedule
 from whybrain.classic.td import Predictions, learn_predictions, predict
 from whybrain.core import Array, Result, score, score_table
 from whybrain.core.figures import Figure, Heatmap, Line, Mark, Panel, Reference
-from whybrain.experiments.animals import Animals, Rate
 from whybrain.experiments.conditioning.learners import check_stable
 from whybrain.experiments.conditioning.neurons import NEURON_METRICS, compare_with_neurons, read_responses
 from whybrain.experiments.fit.trials import NO_TABLE, OptionalTable
+from whybrain.experiments.ranges import Animals, Rate
 
 PROBABILITIES = (25, 50, 75)
 TRIALS_TO_SETTLE = 3.0  # times the steps from cue to reward, over the learning rate
@@ -37,8 +37,7 @@ class Cage(NamedTuple):
         """Features and rewards. Animals differ only where rewards are left to chance."""
         schedule = parse_schedule(text)
         check_stable(schedule, self.learning_rate)
-        outcomes = schedule.outcomes(self.n_animals if (schedule.probability % 1).any() else 1, self.rng)
-        return self.timeline.features(schedule), self.timeline.rewards(outcomes)
+        return self.timeline.features(schedule), self.timeline.rewards(schedule.outcomes(self.n_animals, self.rng))
 
     def learn(self, features: Array, rewards: Array) -> Predictions:
         return learn_predictions(features, rewards, self.learning_rate, self.discount)
@@ -101,7 +100,10 @@ def td_dopamine(
 
 
 def _errors(condition: str, **errors: float) -> list[dict[str, Any]]:
-    return [score("td_error", value, condition=condition, at=at.replace("_", " ")) for at, value in errors.items()]
+    return [
+        score("td_error", round(value, 12), condition=condition, at=at.replace("_", " "))
+        for at, value in errors.items()
+    ]
 
 
 def _transfer(cage: Cage, schedule: str) -> tuple[Figure, list[dict[str, Any]]]:
@@ -118,8 +120,8 @@ def _transfer(cage: Cage, schedule: str) -> tuple[Figure, list[dict[str, Any]]]:
     history = Heatmap(learned.errors.mean(0), "TD error", extent=extent, diverging=True)
     panels = [
         Panel([history], title="Through training", x="Time step", y="Trial"),
-        cage.panel("Reward as predicted", {"Untrained": naive, "Trained": trained}),
-        cage.panel("Reward not as predicted", {"Omitted": omitted, "Late": late}),
+        cage.panel("Before and after training", {"Untrained": naive, "Trained": trained}),
+        cage.panel("A trained cue, and a surprise", {"Omitted": omitted, "Late": late}),
     ]
     caption = (
         "The prediction error through a trial. Vertical lines mark the cue and the time at which reward is due. "

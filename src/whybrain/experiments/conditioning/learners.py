@@ -7,8 +7,8 @@ from whybrain.classic.conditioning.effects import EFFECTS, SMALLEST_EFFECT, lear
 from whybrain.classic.conditioning.schedules import Schedule, parse_schedule
 from whybrain.core import InputError, Result, listed, score_table
 from whybrain.core.figures import Figure, Heatmap, Mark, Panel, Reference
-from whybrain.experiments.animals import Animals, Rate, Share, Size, group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_line, mean_score
+from whybrain.experiments.ranges import Animals, Rate, Share, Size
 
 
 def check_stable(schedule: Schedule, learning_rate: float) -> None:
@@ -36,11 +36,11 @@ def on_schedule(
     panels, scores = [], []
     for model, learner in learners(learning_rate, attention_rate, drift, noise).items():
         weights = dict(zip(trials.cues, np.moveaxis(learner(trials, outcomes), 2, 0), strict=True))
-        curves = [group_line(own, f"Cue {cue}", np.arange(own.shape[1])) for cue, own in weights.items()]
+        curves = [mean_line(own, f"Cue {cue}", np.arange(own.shape[1])) for cue, own in weights.items()]
         marks = [*curves, *guides, Reference(0), Reference(trials.size[abs(trials.size).argmax()], "Outcome")]
         panels.append(Panel(marks, title=model, x="Trials done", y="Predicted outcome"))
         scores += [mean_score("weight", own[:, -1], model=model, cue=cue) for cue, own in weights.items()]
-    caption = "What each cue predicts on its own, as training goes on. Vertical lines part the phases."
+    caption = "What each cue predicts on its own, as training goes on. Each vertical line starts a new phase."
     return Result(
         "Conditioning",
         f"Simulated animals were trained on the schedule {schedule}. Rescorla-Wagner shares one error among "
@@ -73,12 +73,17 @@ def classic_effects(
     grid = Heatmap(sizes, "Effect size", diverging=True, rows=list(EFFECTS), columns=list(models), number_format="z.2f")
     caption = (
         "Animals show every one of these effects. Each cell is a learner's response to the test cue after "
-        f"one schedule, less that after its control. Above {SMALLEST_EFFECT} (red), the learner shows it too."
+        f"one schedule, less that after its control (effects.csv lists both). Above {SMALLEST_EFFECT} (red), the "
+        "learner shows the effect too; blue is its opposite."
     )
-    missed = " ".join(f"{model} misses: {listed(shown.index[~shown[model]]) or 'none'}." for model in models)
+    by_all = shown.all(axis=1)
+    rest = [
+        f"{effect.capitalize()}: {listed(shown.columns[row]) or 'none'}." for effect, row in shown[~by_all].iterrows()
+    ]
     return Result(
         "Which model explains which effect",
-        f"Each learner was run on {len(EFFECTS)} classic experiments and their controls. {missed}",
+        f"Each learner was run on {len(EFFECTS)} classic experiments and their controls. All of them show "
+        f"{by_all.sum()} of the effects, and the rest are shown by these alone:\n" + "\n".join(rest),
         scores,
         [Figure("effects", "Effects by model", caption, [Panel([grid])])],
         metrics={

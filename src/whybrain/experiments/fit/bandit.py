@@ -12,8 +12,8 @@ from whybrain.core import Array, InputError, Result, listed, score, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
 from whybrain.data.tables import require
 from whybrain.experiments.fit.choices import ChoiceTable, code, may_mean_missed
-from whybrain.experiments.fit.shared import DEFAULT_FIT, METRICS, FitSettings, report_fit
-from whybrain.experiments.fit.subjects import median_scores, parameter_figure, simulated_table
+from whybrain.experiments.fit.shared import DEFAULT_FIT, FitSettings, report_fit
+from whybrain.experiments.fit.subjects import parameter_figure, simulated_table
 from whybrain.experiments.fit.trials import NO_TABLE, SIMULATED, Groups, OptionalTable
 from whybrain.metrics.intervals import proportion_interval
 
@@ -75,7 +75,7 @@ def fit_bandit(
         "prediction_error": signals.errors,
     }
     chance = score("chance_log_likelihood", -observed.sum() * np.log(len(options)))
-    overall = [*median_scores(fitted, variant), *report.totals, chance]
+    overall = [*report.medians, *report.totals, chance]
     return Result(
         "A bandit, fitted" + " (simulated)" * (planted is not None),
         f"A learner that tracks each option's reward was fitted to {observed.sum():,} choices among {len(options)} "
@@ -83,7 +83,7 @@ def fit_bandit(
         f"trial's values and prediction error. {SIMULATED * (planted is not None)}".strip(),
         score_table([*overall, *report.scores]),
         [_figure(trials, signals.probabilities[..., 0], options[0]), parameter_figure(fitted), *report.figures],
-        metrics={name: MEANINGS[name] for name in (*fitted.names, chance["metric"])} | METRICS,
+        metrics={name: MEANINGS[name] for name in (*fitted.names, chance["metric"])} | report.metrics,
         notes=[*table.notes, *report.notes],
         tables={"parameters": report.table, "regressors": table.regressors(regressors)},
         headline=score_table(overall),
@@ -151,12 +151,12 @@ def _figure(trials: BanditTrials, predicted: Array, option: str) -> Figure:
     points = Points(np.bincount(bins, predicted[observed]) / counts, share, low=low, high=high, colour=0)
     shown = np.flatnonzero(observed[0])[:120]
     example: list[Mark] = [
-        Line(shown + 1, predicted[0, shown], "Model"),
-        Points(shown + 1, 1.0 * chose[0, shown], "Choices"),
+        Line(shown + 1, predicted[0, shown]),
+        Points(shown + 1, 1.0 * chose[0, shown]),
     ]
     panels = [
         Panel(
-            [Line([0, 1], [0, 1], style="dashed", colour="grey"), points],
+            [Line([0.0, 1.0], [0, 1], style="dashed", colour="grey"), points],
             x=f"Model's P(choice = {option})",
             y="Share of such choices",
         ),
@@ -164,5 +164,8 @@ def _figure(trials: BanditTrials, predicted: Array, option: str) -> Figure:
             [*example, Reference(1 / trials.n_options)], title="The first subject", x="Trial", y=f"P(choice = {option})"
         ),
     ]
-    caption = "Left: all trials, grouped by what the fitted model expected; a good model lies on the dashed line."
-    return Figure("choices", "Predicted and real choices", caption, panels)
+    caption = (
+        "Left: all trials, grouped by what the fitted model expected; a good model lies on the dashed line. Right: "
+        "the model's expectation on each trial (line), and whether that option was then chosen (dots at 1 or 0)."
+    )
+    return Figure("choices", "Predicted and observed choices", caption, panels)

@@ -2,27 +2,26 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 from scipy import special
 
 from whybrain.core import Array, InputError, Result, listed, progress, score, score_table
 from whybrain.core.figures import Bars, Figure, Heatmap, Line, Mark, Panel, Points, Reference
+from whybrain.experiments.fit.shared import MOST_IN_HEADLINE
 from whybrain.experiments.fit.trials import NO_TABLE, Groups, OptionalTable, drop_missed
+from whybrain.experiments.ranges import Levels
 from whybrain.metrics import information_estimates as estimates
 from whybrain.metrics.information import entropy, mutual_information, synergy
 from whybrain.metrics.information_estimates import count_table, equal_count_levels
 from whybrain.metrics.intervals import Interval
 
-Levels = Annotated[int, Field(ge=2, le=1000)]
-
 KEYS = ("subject", "neuron", "condition")
 TRIALS_PER_CELL = 4  # of the table of stimulus against response, where the correction for bias still holds
 MOST_LEVELS = 64
-MOST_DRAWN = 40  # groups
+MOST_DRAWN = 40  # groups, or names of stimuli
 
 METRICS = {
     "information_bits": "What one response says about the stimulus, corrected for bias. Noise can take it below 0.",
@@ -110,9 +109,9 @@ def fit_information(
         f"One response carries {found}.{data.caveat}",
         table,
         [Figure("information", "Stimulus, response and information", caption, panels)],
-        METRICS,
+        {name: meaning for name, meaning in METRICS.items() if name in set(table["metric"])},
         [*notes, "Trials are taken as independent. Cutting numbers into levels can only lose information."],
-        headline=main.head(15) if len(groups) > 1 else None,
+        headline=main.head(MOST_IN_HEADLINE) if len(groups) > 1 else None,
     )
 
 
@@ -168,7 +167,8 @@ def _panels(name: str, values: pd.Series, stimuli: Array, responses: Array, seed
         Line(sizes, raw, "raw frequencies", style="marked"),
         Points(sizes, corrected["value"], "corrected", low=corrected["low"], high=corrected["high"]),
     ]
-    return [Panel([table], title=name.capitalize(), x="Response level", y="Stimulus"), Panel(marks, **_CONVERGENCE)]
+    axis = "Stimulus" if len(rows) <= MOST_DRAWN else "Stimulus level"  # more rows are numbered, not named
+    return [Panel([table], title=name.capitalize(), x="Response level", y=axis), Panel(marks, **_CONVERGENCE)]
 
 
 def _simulate(rng: np.random.Generator) -> tuple[pd.DataFrame, list[dict[str, Any]]]:

@@ -10,16 +10,17 @@ from whybrain.classic import fitting
 from whybrain.classic.inference.psychometric import Curves, Shape
 from whybrain.core import Array, InputError, Result, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points
+from whybrain.data.numerals import is_number, readings
 from whybrain.data.tables import require
-from whybrain.experiments.fit.shared import DEFAULT_FIT, METRICS, FitSettings, headline, report_fit
-from whybrain.experiments.fit.trials import NO_TABLE, SIMULATED, Groups, OptionalTable, as_binary, drop_missed
+from whybrain.experiments.fit.shared import DEFAULT_FIT, MOST_IN_HEADLINE, FitSettings, report_fit
+from whybrain.experiments.fit.trials import NO_TABLE, Groups, OptionalTable, as_binary, drop_missed
 from whybrain.metrics.information_estimates import equal_count_levels
 from whybrain.metrics.intervals import proportion_interval
 
 KEYS = ("subject", "condition")
 N_STARTS = 4
 MOST_TRIALS = 2_000_000
-MOST_PANELS, MOST_CURVES = 12, 8  # drawn; the table holds every fit
+MOST_PANELS, MOST_CURVES, MOST_WITH_INTERVALS = 12, 8, 3  # drawn; the table holds every fit
 
 
 def fit_psychometric(
@@ -35,7 +36,7 @@ def fit_psychometric(
     ``guess`` is the curve's floor: 0.5 for correct answers among two alternatives. By default the floor is the
     lapse rate, and data that do not come down that far are refused. ``lapse`` is fitted unless it is given.
     """
-    notes = [] if data.given else [SIMULATED]
+    notes: list[str] = []
     trials = _read(data, notes) if data.given else _design()
     groups = Groups.of(trials, KEYS)
     stimuli, yes = groups.pad(trials["stimulus"]), groups.pad(trials["response"], False)
@@ -71,21 +72,22 @@ def fit_psychometric(
     found = (
         f"is {thresholds[0]:.4g}" if len(groups) == 1 else f"runs from {thresholds.min():.4g} to {thresholds.max():.4g}"
     )
+    shown_first = report.scores if len(report.scores) <= MOST_IN_HEADLINE else report.medians
     return Result(
         "Psychometric curves" + ("" if data.given else " (simulated)"),
         f"Over {len(trials):,} trials in {len(groups)} curve{'s' * (len(groups) > 1)}, the threshold {found}. "
         f"parameters.csv holds each fit.{data.caveat}",
-        score_table([*report.totals, *report.scores]),
+        score_table([*report.medians, *report.totals, *report.scores]),
         [_figure(curves, groups, report.fitted.values), *report.figures],
         metrics={
             "threshold": "The stimulus at which the curve is halfway up; in a comparison, the point of equality.",
             "width": "The curve's scale: an SD (normal), 1 / slope in log odds (logistic), or 1 / exponent (Weibull).",
             "lapse": "How often the wrong answer is given to the easiest stimuli.",
-            **METRICS,
+            **report.metrics,
         },
         notes=[*notes, *report.notes],
         tables={"parameters": report.table},
-        headline=headline(report.totals, report.scores),
+        headline=score_table([*shown_first, *report.totals]),
     )
 
 
@@ -152,19 +154,19 @@ def _refuse_a_high_floor(curves: Curves) -> None:
 
 def _figure(curves: Curves, groups: Groups, values: Array) -> Figure:
     labels = groups.labels.reindex(columns=list(KEYS), fill_value="")
-    colours = labels.groupby("condition", sort=False).ngroup()
+    conditions = sorted(labels["condition"].unique(), key=_numbers_first)
+    labels["colour"] = labels["condition"].map(conditions.index)
     panels = []
     for subject, own in list(labels.groupby("subject", sort=False))[:MOST_PANELS]:
         marks: list[Mark] = []
-        for index, condition in own["condition"].head(MOST_CURVES).items():
+        for index, _, condition, colour in own.sort_values("colour").head(MOST_CURVES).itertuples():
             seen = np.isfinite(curves.stimuli[index])
             stimuli = curves.stimuli[index, seen]
             grid = np.linspace(stimuli.min(), stimuli.max(), 200)
             fitted = curves.p_yes(values[[index]], np.array([index]), grid)[0]
-            marks += [
-                Line(grid, fitted, condition, colour=colours[index]),
-                binned_choices(stimuli, curves.yes[index, seen], colours[index]),
-            ]
+            dots = binned_choices(stimuli, curves.yes[index, seen], colour)
+            marks.append(Line(grid, fitted, condition, colour=colour))
+            marks.append(dots if len(own) <= MOST_WITH_INTERVALS else replace(dots, low=None, high=None))
         panels.append(
             Panel(
                 marks,
@@ -175,7 +177,11 @@ def _figure(curves: Curves, groups: Groups, values: Array) -> Figure:
             )
         )
     caption = (
-        "Dots are the share of responses that were 1, with 95% intervals, and lines are the fits. "
-        f"At most {MOST_PANELS} subjects and {MOST_CURVES} conditions are drawn."
+        "Lines are the fits, and dots the share of responses that were 1, with 95% intervals where a panel has up to "
+        f"{MOST_WITH_INTERVALS} conditions. At most {MOST_PANELS} subjects and {MOST_CURVES} conditions are drawn."
     )
-    return Figure("psychometric", "Responses and fitted curves", caption, panels)
+    return Figure("psychometric", "Responses and fitted curves", caption, panels, columns=2 if len(panels) == 4 else 3)
+
+
+def _numbers_first(label: str) -> tuple[float, str]:
+    return min(readings(label).values()) if is_number(label) else np.inf, label

@@ -1,6 +1,6 @@
 """What every maximum-likelihood fit offers and reports, whatever its model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,16 +10,19 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from whybrain.classic import fitting
 from whybrain.classic.fitting import Fit, Likelihood
-from whybrain.core import Array, score, score_table
+from whybrain.core import Array, score
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points
 
 FEWEST_FOR_RECOVERY = 20  # simulated subjects
+MOST_IN_HEADLINE = 15  # scores
 
 METRICS = {
     "log_likelihood": "Log-probability of the data at the best parameters, in nats. Higher is better.",
     "held_out_log_likelihood": "The same, when each trial is scored by parameters fitted without it.",
     "aic": "2 x parameters - 2 x log-likelihood. Lower is better.",
     "bic": "Parameters x ln(trials) - 2 x log-likelihood. Lower is better.",
+}
+RECOVERY_METRICS = {
     "recovery_error": "Median distance of a fitted parameter from the value planted in simulated data.",
     "recovery_r": "Correlation between planted and fitted values.",
 }
@@ -45,10 +48,17 @@ class FitReport:
     fitted: Fit
     table: pd.DataFrame  # one row a subject: labels, parameters with intervals, likelihoods, criteria
     totals: list[dict[str, Any]]  # scores summed over subjects
+    medians: list[dict[str, Any]]  # of each parameter, over subjects
     scores: list[dict[str, Any]]  # each subject's parameters, and their recovery
     held_out: Array | None  # (n_subjects, n_trials)
     figures: list[Figure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        """The meanings of the scores that this fit has, but for its parameters."""
+        present = {row["metric"] for row in (*self.totals, *self.scores)}
+        return {name: meaning for name, meaning in (METRICS | RECOVERY_METRICS).items() if name in present}
 
 
 def report_fit(
@@ -88,7 +98,8 @@ def report_fit(
         scores += [score(name, *values, model=model, **own) for own, *values in zip(who, *estimates, strict=True)]
     table = table.assign(n_trials=fitted.n_trials, **measures, converged=fitted.converged)
     totals = [score(name, values.sum(), model=model) for name, values in measures.items()]
-    report = FitReport(fitted, table, totals, scores, held_out, notes=_caveats(model, likelihood, fitted))
+    medians = [score(f"median_{name}", np.median(fitted[name]), model=model) for name in fitted.names]
+    report = FitReport(fitted, table, totals, medians, scores, held_out, notes=_caveats(model, likelihood, fitted))
 
     recovery = None if planted is None else fitting.Recovery(fitted.names, planted, fitted.values)
     if settings.recover and simulate:
@@ -122,12 +133,12 @@ def recovery_figure(recovery: fitting.Recovery, dot: str = "one simulated data s
         f"Each dot is {dot}, and the dashed line is exact recovery. A parameter whose "
         "dots scatter widely is not pinned down by this many trials, and should not be interpreted."
     )
-    return Figure("recovery", "Parameter recovery (simulated)", caption, panels, columns=min(4, len(panels)))
+    return Figure("recovery", "Parameter recovery (simulated)", caption, panels, columns=parameter_columns(len(panels)))
 
 
-def headline(totals: Sequence[dict[str, Any]], details: Sequence[dict[str, Any]]) -> pd.DataFrame:
-    """The totals, and the details too when they are few."""
-    return score_table([*totals, *(details if len(totals) + len(details) <= 15 else [])])
+def parameter_columns(n_parameters: int) -> int:
+    """How many panels to put in a row, so that the last row is nearly full."""
+    return 3 if n_parameters in (5, 6) else 4
 
 
 def _caveats(model: str, likelihood: Likelihood, fitted: Fit) -> list[str]:

@@ -13,8 +13,8 @@ from whybrain.core import Array, InputError, Result, score, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Reference
 from whybrain.data.tables import require
 from whybrain.experiments.fit.psychometric import binned_choices
-from whybrain.experiments.fit.shared import DEFAULT_FIT, METRICS, FitSettings, headline, report_fit
-from whybrain.experiments.fit.trials import NO_TABLE, SIMULATED, Groups, OptionalTable, as_binary, drop_missed
+from whybrain.experiments.fit.shared import DEFAULT_FIT, MOST_IN_HEADLINE, FitSettings, report_fit
+from whybrain.experiments.fit.trials import NO_TABLE, Groups, OptionalTable, as_binary, drop_missed
 from whybrain.experiments.means import mean_score
 from whybrain.metrics.intervals import mean_interval
 
@@ -49,7 +49,8 @@ def fit_speed_prior(
 
     Speeds are in deg/s. For other units, give 0.3 deg/s in those units as ``speed_offset``.
     """
-    rng, notes = np.random.default_rng(seed), [] if data.given else [SIMULATED]
+    rng = np.random.default_rng(seed)
+    notes: list[str] = []
     trials = _read(data, speed_offset, notes) if data.given else _design()
     observers, planted = Groups.of(trials, ["subject"]), None
     judgements = SpeedTrials(
@@ -96,26 +97,28 @@ def fit_speed_prior(
         f"The fitted prior favours slow speeds for {(slopes < 0).sum()} of {len(observers)} observers.",
         *([f"The fainter of two stimuli must move {ratio:.2f} times as fast to seem equal."] if ratio > 0 else []),
         *(
-            f"On held-out trials, the prior's {values.shape[1]} parameters an observer score "
-            f"{row['value']:+.3f} nats a trial against {len(curves)} separate psychometric curves."
+            f"With {values.shape[1]} parameters for each observer, the model predicts held-out trials "
+            f"{abs(row['value']):.3f} nats a trial {'better' if row['value'] > 0 else 'worse'} than {len(curves)} "
+            "separate psychometric curves do."
             for row in overall
             if row["metric"] == "held_out_gain" and np.isfinite(row["value"])
         ),
-        *([] if data.given else [SIMULATED]),
     ]
     return Result(
         "The prior over speed" + ("" if data.given else " (simulated)"),
-        " ".join(summary),
+        " ".join(summary) + data.caveat,
         score_table([*overall, *findings, *report.totals, *report.scores]),
         [*_figures(judgements, values, trials, curves, speed_offset), *report.figures],
-        metrics=MEANINGS | METRICS,
+        metrics=MEANINGS | report.metrics,
         notes=[
             *notes,
             *report.notes,
             f"Conditions with under {FEWEST_FOR_A_CURVE} trials get no curve, and are left out of comparisons.",
         ],
         tables={"parameters": report.table, "conditions": curves},
-        headline=headline(overall, [row for row in report.scores if row["metric"] == "prior_slope"]),
+        headline=score_table([*overall, *(row for row in report.scores if row["metric"] == "prior_slope")]).head(
+            MOST_IN_HEADLINE
+        ),
     )
 
 
@@ -244,8 +247,8 @@ def _figures(
             "Priors, and the bias that reveals them",
             "A falling prior (a density over log speed) favours slow speeds. Its steepness is the bias over "
             "the change in noise with contrast, so it is barely known where noise hardly changes: see the interval "
-            "of prior_slope. The last panel uses no prior, only a psychometric curve in each condition: above 1, a "
-            "test had to move faster to seem equal.",
+            "of prior_slope. The last panel uses no prior, only a psychometric curve in each condition, with each "
+            "subject in the same colour: above 1, a test had to move faster to seem equal.",
             panels,
         ),
         Figure(

@@ -12,10 +12,17 @@ from whybrain.classic.fitting import NORMAL_QUANTILE, Recovery, aic, bic
 from whybrain.classic.spikes import glm, poisson
 from whybrain.core import Array, InputError, Result, progress, score, score_table
 from whybrain.core.figures import Bars, Figure, Line, Mark, Panel, Reference
-from whybrain.experiments.fit.shared import METRICS, headline, recovery_figure, recovery_scores
+from whybrain.experiments.fit.shared import (
+    METRICS,
+    MOST_IN_HEADLINE,
+    RECOVERY_METRICS,
+    recovery_figure,
+    recovery_scores,
+)
 from whybrain.experiments.fit.spike_tables import Binned, TimeUnit, read_binned
 from whybrain.experiments.fit.trials import NO_TABLE, OptionalTable
 from whybrain.experiments.means import mean_score
+from whybrain.experiments.ranges import Several
 from whybrain.experiments.spikes.rescaling import (
     RESCALING_CAPTION,
     RESCALING_METRICS,
@@ -35,7 +42,7 @@ MOST_DRAWN = 6  # neurons
 class GLMSettings:
     """The ``fit.*`` settings. The likelihood is concave, so one start is enough."""
 
-    folds: Annotated[int, Field(ge=2)] = 5
+    folds: Several = 5
     recover: bool = False  # simulate spikes from the fitted filters, and see whether a fit finds them again
 
 
@@ -112,6 +119,7 @@ def fit_spike_glm(
             "history_bits_per_spike": "The part of that which spike history adds.",
             **METRICS,
             **RESCALING_METRICS,
+            **(RECOVERY_METRICS if fit.recover or planted is not None else {}),
         },
         notes=[
             *binned.notes,
@@ -120,7 +128,7 @@ def fit_spike_glm(
             f"Figures show up to {MOST_DRAWN} neurons.",
         ],
         tables={"weights": pd.concat(found.weights, ignore_index=True)},
-        headline=headline(found.gains[:15], []),
+        headline=score_table(found.gains[:MOST_IN_HEADLINE]),
     )
 
 
@@ -241,6 +249,5 @@ def _simulate(stimulus_lags: int, history_lags: int, rng: np.random.Generator) -
     on_spikes = -4 * np.exp(-since / 3) + 0.5 * np.exp(-((since - 12) ** 2) / 18)
     stimulus = rng.normal(size=60_000)
     counts = glm.simulate_glm(np.log(0.025) + np.convolve(stimulus, on_stimulus)[: len(stimulus)], on_spikes, rng)
-    return Binned(1e-3, stimulus[:, None], np.zeros(len(counts)), {"simulated": counts}), np.append(
-        on_stimulus, on_spikes
-    )
+    binned = Binned(1e-3, stimulus[:, None], np.zeros(len(counts)), {"simulated": counts})
+    return binned, np.append(on_stimulus, on_spikes)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from whybrain.classic.fitting import Fit
-from whybrain.core import Array, score
+from whybrain.core import Array
 from whybrain.core.figures import Figure, Panel, Points, Reference
+from whybrain.experiments.fit.shared import parameter_columns
 from whybrain.experiments.fit.trials import OptionalTable
 
 
@@ -17,10 +18,6 @@ def simulated_table(columns: Mapping[str, Array]) -> OptionalTable:
     subject, trial = np.indices(next(iter(columns.values())).shape) + 1
     named: dict[str, Any] = {"subject": subject, "trial": trial, **columns}
     return OptionalTable(pd.DataFrame({name: values.ravel() for name, values in named.items()}))
-
-
-def median_scores(fitted: Fit, model: str) -> list[dict[str, Any]]:
-    return [score(f"median_{name}", np.median(fitted[name]), model=model) for name in fitted.names]
 
 
 def parameter_figure(fitted: Fit) -> Figure:
@@ -34,4 +31,4 @@ def parameter_figure(fitted: Fit) -> Figure:
         for name in fitted.names
     ]
     caption = "Each dot is one subject's best value. A flat run at either end lies on a bound of the search."
-    return Figure("parameters", "Fitted parameters", caption, panels, columns=3 if len(panels) in (5, 6) else 4)
+    return Figure("parameters", "Fitted parameters", caption, panels, columns=parameter_columns(len(panels)))

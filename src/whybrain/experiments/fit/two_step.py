@@ -17,8 +17,8 @@ from whybrain.core.figures import Figure
 from whybrain.data.tables import require
 from whybrain.experiments.action.model_based import STAY_METRICS, stay_panel, stay_scores
 from whybrain.experiments.fit.choices import ChoiceTable, code, may_mean_missed
-from whybrain.experiments.fit.shared import DEFAULT_FIT, METRICS, FitSettings, report_fit
-from whybrain.experiments.fit.subjects import median_scores, parameter_figure, simulated_table
+from whybrain.experiments.fit.shared import DEFAULT_FIT, FitSettings, report_fit
+from whybrain.experiments.fit.subjects import parameter_figure, simulated_table
 from whybrain.experiments.fit.trials import NO_TABLE, SIMULATED, OptionalTable
 
 EVENTS = ("choice1", "state2", "choice2", "reward")
@@ -85,7 +85,7 @@ def fit_two_step(
         "each subject's fitted parameters."
     )
     signals = task.signals(dict(zip(fitted.names, fitted.values.T, strict=True)) | fixed, trials)
-    overall = [*stay_scores(stays), *median_scores(fitted, variant), *report.totals]
+    overall = [*stay_scores(stays), *report.medians, *report.totals]
     return Result(
         "The two-step task, fitted" + " (simulated)" * (planted is not None),
         f"The {variant} model was fitted to {trials.completed.sum():,} trials of {len(stays)} subjects, by maximum "
@@ -93,7 +93,7 @@ def fit_two_step(
         f"errors. {SIMULATED * (planted is not None)}".strip(),
         score_table([*overall, *report.scores]),
         [Figure("stay", "Repeating the first choice", caption, panels), parameter_figure(fitted), *report.figures],
-        metrics=STAY_METRICS | {name: MEANINGS[name.rstrip("_12")] for name in fitted.names} | METRICS,
+        metrics=STAY_METRICS | {name: MEANINGS[name.rstrip("_12")] for name in fitted.names} | report.metrics,
         notes=[*table.notes, *report.notes],
         tables={
             "parameters": report.table.assign(**dict(zip(STAY_METRICS, stays.T, strict=True))),

@@ -1,14 +1,14 @@
 """Combining noisy cues, at one moment and over time."""
 
-from typing import Annotated
-
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from whybrain.classic.fitting import NORMAL_QUANTILE
 from whybrain.classic.inference.gaussian import Gaussian, combine_cues, kalman_filter, normal_log_density
 from whybrain.core import Array, Result, score, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
 from whybrain.experiments.means import mean_score
+from whybrain.experiments.ranges import Several
 
 ARENA_M = 100.0
 PRIOR = Gaussian(np.full(2, ARENA_M / 2), 400 * np.eye(2))
@@ -45,8 +45,8 @@ def cue_combination(
     figure = Figure(
         "cues",
         "Precisions add",
-        "The combined belief lies nearest the most reliable cue and is narrower than any (left). However one "
-        "cue is degraded, combining never does worse than the best cue alone (right).",
+        "The combined belief leans toward the more reliable cues, and is narrower than any (left). No matter how "
+        "noisy one cue is made, combining never does worse than the best cue alone (right).",
         [
             Panel(
                 [*densities, Line(widths, posterior, "combined", colour="black")],
@@ -59,7 +59,7 @@ def cue_combination(
     return Result(
         "Cue combination",
         f"Together the cues give a width of {mean:.3f} with variance {variance:.3f}, "
-        f"against {min(variances):g} for the best alone.",
+        f"against {min(variances):g} for the best alone (Ernst & Banks 2002).",
         score_table(scores),
         [figure],
         metrics={"mean": "The belief's mean, once these cues are known.", "variance": "Its variance."},
@@ -71,8 +71,8 @@ def arena(
     wall_variance: PositiveFloat = 1.0,
     step_variance: NonNegativeFloat = 1.0,
     wall_every: PositiveInt = 10,
-    n_steps: Annotated[int, Field(ge=2)] = 60,
-    n_walks: Annotated[int, Field(ge=2)] = 300,
+    n_steps: Several = 60,
+    n_walks: Several = 300,
     seed: int = 0,
 ) -> Result:
     """Track random walks by GPS, and by a distance to the north wall at every ``wall_every``-th step."""
@@ -84,16 +84,16 @@ def arena(
     readings[steps % wall_every != 0, :, 2] = np.nan
     belief = kalman_filter(PRIOR, readings, SENSORS, noise, step_variance)
     errors = {"GPS alone": readings[..., :2] - truth, "Kalman filter": belief.mean - truth}
-    inside = np.abs(errors["Kalman filter"]) < 1.959964 * np.sqrt(belief.variance)
+    inside = np.abs(errors["Kalman filter"]) < NORMAL_QUANTILE * np.sqrt(belief.variance)
     scores = [
         mean_score("squared_error_m2", (error**2).mean(axis=(0, 2)), model=name) for name, error in errors.items()
     ]
     scores.append(mean_score("coverage", inside.mean(axis=(0, 2)), model="Kalman filter"))
 
     walk: list[Mark] = [
-        Points(readings[:, 0, 0], readings[:, 0, 1], "GPS", colour="grey"),
-        Line(truth[:, 0, 0], truth[:, 0, 1], "true path", colour="black"),
-        Line(belief.mean[:, 0, 0], belief.mean[:, 0, 1], "estimate", colour=0),
+        Points(steps, readings[:, 0, 0], "GPS", colour="grey"),
+        Line(steps, truth[:, 0, 0], "true position", colour="black"),
+        Line(steps, belief.mean[:, 0, 0], "estimate", colour=0),
     ]
     spread = [
         Line(steps, np.sqrt(belief.variance[:, 0, axis]), f"{name}: expected", colour=axis)
@@ -108,7 +108,7 @@ def arena(
         "simulated walks confirm (dots); the error north drops whenever the wall is seen.",
         [
             _first_look(noise),
-            Panel(walk, title="One simulated walk", x="East (m)", y="North (m)", equal_scales=True),
+            Panel(walk, title="One simulated walk", x="Step", y="East (m)"),
             Panel(
                 [*spread, *measured, Reference(np.sqrt(gps_variance), "GPS alone")],
                 title="Uncertainty",

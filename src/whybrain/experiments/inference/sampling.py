@@ -41,23 +41,26 @@ def sampling(
         np.array([np.cov(model.sample(z * pattern, GRID, flat, n_samples, rng).T) for z in contrasts])
     )
     panels = [Panel(clouds, title="Responses", x="Neuron 1", y="Neuron 2", equal_scales=True)]
-    for index, (title, prior) in enumerate({"Variance": 1, "Noise correlation": 0}.items()):
+    views = [("Variance", 1, (0, 1.6)), ("Noise correlation", 0, (-1, 1))]  # each with its prior's value, and limits
+    for index, (title, prior, limits) in enumerate(views):
         marks: list[Mark] = [
             Line(contrasts, exact[index], "posterior", colour="black"),
             Points(contrasts, known[index], "samples, contrast known", colour=0),
             Points(contrasts, inferred[index], "samples, contrast inferred", colour=1),
             Reference(prior, "prior"),
         ]
-        panels.append(Panel(marks, title=title, x="Contrast", y=title))
+        panels.append(Panel(marks, title=title, x="Contrast", y=title, y_limits=limits))
     caption = (
         "Each dot on the left is one moment's simulated response. Contrast narrows the posterior, so it quenches "
         "variability. When features overlap, either neuron can explain the image, so one is high when the other "
-        "is low. When the contrast must be inferred too, doubt about it moves both neurons together."
+        "is low. When the contrast must be inferred too, doubt about it moves both neurons together, and even "
+        "a blank says something: the features may be absent."
     )
     return Result(
         "Neural variability as sampling",
         f"From a blank to contrast {CONTRASTS[-1]:g}, a neuron's variance goes from {scores[0]['value']:.3f} to "
-        f"{scores[-2]['value']:.3f}, and the noise correlation from 0 to {scores[-1]['value']:.2f}.",
+        f"{scores[-2]['value']:.3f}, and the noise correlation from 0 to {scores[-1]['value']:.2f} "
+        "(Orbán et al. 2016).",
         score_table(scores),
         [Figure("sampling", "Responses as samples from a posterior", caption, panels)],
         metrics={

@@ -64,7 +64,7 @@ def slow_speed_prior(
     return Result(
         "The slow-speed prior",
         f"A low-contrast test must move {matches['low contrast'] / reference_speed:.2f} times as fast as a "
-        "high-contrast reference to seem equal to it.",
+        "high-contrast reference to seem equal to it (Weiss, Simoncelli & Adelson 2002).",
         score_table(scores),
         [figure],
         metrics={

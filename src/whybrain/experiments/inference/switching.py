@@ -1,25 +1,17 @@
 """Following a context that switches, with perfect senses and with limited ones."""
 
-from typing import Annotated
-
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from whybrain.classic.inference import adaptive
 from whybrain.classic.inference.switching import SwitchingWorld, after_switches, observe
 from whybrain.core import Array, Result, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
 from whybrain.experiments.means import mean_line, mean_score
-
-Several = Annotated[int, Field(ge=2)]
+from whybrain.experiments.ranges import Several
 
 SINCE_SWITCH = "Steps since the switch"
-METRICS = {
-    "accuracy": "How often the observer favours the true context.",
-    "context_mse": "The mean squared error of its estimate of the context's mean.",
-    "stimulus_mse": "The mean squared error of its reconstruction of the stimulus.",
-    "fidelity": "What is spent: bits (quantiser), weight on the newest stimulus (filter), share sent (selector).",
-}
+CONTEXT_MSE = "The mean squared error of the observer's estimate of the context's mean."
 
 
 def switching_context(
@@ -67,11 +59,11 @@ def switching_context(
     )
     return Result(
         "The observer of a switching context",
-        f"In simulation the ideal observer names the context on {scores[0]['value']:.1%} of steps. From the "
-        f"latest stimulus alone it would manage {scores[2]['value']:.1%}.",
+        f"In simulation the ideal observer (DeWeese & Zador 1998) names the context on {scores[0]['value']:.1%} of "
+        f"steps. From the latest stimulus alone it would manage {scores[2]['value']:.1%}.",
         score_table(scores),
         [figure],
-        METRICS,
+        {"accuracy": "How often the observer favours the true context.", "context_mse": CONTEXT_MSE},
     )
 
 
@@ -103,7 +95,7 @@ def adaptive_encoding(
             mean_score("stimulus_mse", stimulus, model=name),
             mean_score("fidelity", trace.fidelity.mean(axis=1), model=name),
         ]
-        bursts.append(mean_line(lags, after_switches(trace.fidelity, high, lags), name, colour=colour))
+        bursts.append(mean_line(after_switches(trace.fidelity, high, lags), name, lags, colour=colour))
         errors.append(Points([stimulus.mean()], [context.mean()], name, colour=colour))
     predicted = np.linspace(0.01, 0.99, 99)
     tuning = [Line(predicted, encoder.offsets[encoder.best(predicted)], goal) for goal, encoder in quantisers.items()]
@@ -125,12 +117,17 @@ def adaptive_encoding(
     )
     return Result(
         "Adaptive encoding",
+        "An observer's prediction retunes its encoder at every step (Młynarski & Hermundstad 2018). "
         f"In simulation, a {n_levels}-level code tuned to reconstruct has squared errors of "
         f"{scores[0]['value']:.2f} for the context and {scores[1]['value']:.2f} for the stimulus. Tuned to infer, "
         f"it has {scores[3]['value']:.2f} and {scores[4]['value']:.2f}.",
         score_table([*scores, mean_score("context_mse", exact, model="no encoder")]),
         [figure],
-        METRICS,
+        {
+            "context_mse": CONTEXT_MSE,
+            "stimulus_mse": "The mean squared error of its reconstruction of the stimulus.",
+            "fidelity": "What is spent: bits (quantiser), weight on the new stimulus (filter), share sent (selector).",
+        },
     )
 
 
@@ -142,5 +139,5 @@ def _detection(world: SwitchingWorld, title: str, n_runs: int, rng: np.random.Ge
     lags, lines = np.arange(-100, 25), []
     for name, high in {"low to high": lags >= 0, "high to low": lags < 0}.items():
         p_high = observe(world, world.emit(np.tile(high, (n_runs, 1)), rng)).p_high
-        lines.append(mean_line(lags[-30:], (p_high if high[-1] else 1 - p_high)[:, -30:], name))
+        lines.append(mean_line((p_high if high[-1] else 1 - p_high)[:, -30:], name, lags[-30:]))
     return Panel([*lines, Reference(0.5)], title=title, x=SINCE_SWITCH, y="Belief in the new context")

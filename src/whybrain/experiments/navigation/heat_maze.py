@@ -11,9 +11,9 @@ from whybrain.classic.navigation.rules import Sarsa
 from whybrain.core import Result, score_table
 from whybrain.core.figures import Figure, Mark, Panel, Reference
 from whybrain.data.environments import FlyHeatMaze
-from whybrain.experiments.animals import Animals, Rate, Size, group_bars, group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_bars, mean_line, mean_score
 from whybrain.experiments.navigation.drawing import arena_panel, arrow_map, path_line
+from whybrain.experiments.ranges import Animals, Rate, Size
 
 PROBE_S = 60.0
 
@@ -34,7 +34,7 @@ def heat_maze(
         searches = np.array([run.paths[fly, n_trials] for fly in range(n_flies)])
         searches *= arena.cool_tile_m / run.starts[:, -1, 2:3]
         quadrant[arena.panorama] = ((searches.real > 0) & (searches.imag > 0)).mean(1)
-        curves.append(group_line(run.latency_s[:, :-1], arena.panorama.capitalize(), style="marked"))
+        curves.append(mean_line(run.latency_s[:, :-1], arena.panorama.capitalize(), style="marked"))
         scores += [
             mean_score("first_latency_s", run.latency_s[:, 0], panorama=arena.panorama),
             mean_score("last_latency_s", run.latency_s[:, -2], panorama=arena.panorama),
@@ -48,7 +48,7 @@ def heat_maze(
                     arena, "Coupled: mean directions", [arrow_map(arena, rule, run.weights)], arena.cool_tile_m
                 ),
             ]
-    probes: list[Mark] = [group_bars(list(quadrant), list(quadrant.values())), Reference(0.25, "Chance")]
+    probes: list[Mark] = [mean_bars(list(quadrant), list(quadrant.values())), Reference(0.25, "Chance")]
     panels = [
         Panel(curves, title="Training", x="Trial", y="Time to the cool tile (s)"),
         Panel(probes, title="With no cool tile", x="Panorama", y="Share of time in the tile's quadrant"),

@@ -46,8 +46,9 @@ def infotaxis(
         paths.append(_path_panel(f"One search, {air}", plume, runs["infotaxis"], sources))
     scores += _casting(runs["infotaxis"])
     caption = (
-        "The wind blows from the top. Without hits the searcher spirals in still air, and casts across the wind; "
-        "after one it surges upwind. The other searcher, likeliest, heads for the most probable cell."
+        "Top: one infotactic search in each air, with the wind from the north. Without hits the searcher circles in "
+        "still air and casts across a wind; after one it surges upwind. Bottom: infotaxis against a searcher who "
+        "heads for the likeliest cell."
     )
     return Result(
         "Infotaxis",
@@ -90,4 +91,4 @@ def _path_panel(title: str, plume: Plume, run: Searches, sources: Array) -> Pane
         Points(sources[shown, 1:], plume.size - 1 - sources[shown, :1], "Source", colour=2),
     ]
     limits: dict[str, Any] = dict.fromkeys(["x_limits", "y_limits"], (-1, plume.size))
-    return Panel(marks, title=title, x="Across (cells)", y="Upwind (cells)", equal_scales=True, **limits)
+    return Panel(marks, title=title, x="East (cells)", y="North (cells)", equal_scales=True, **limits)

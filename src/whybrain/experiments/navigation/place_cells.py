@@ -10,9 +10,9 @@ from whybrain.core import Array, Result, score, score_table
 from whybrain.core.figures import Figure, Heatmap, Mark, Panel, Pictures, Points, Reference
 from whybrain.data.environments import WaterMaze
 from whybrain.data.environments.senses import first_person_view
-from whybrain.experiments.animals import Share, group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_line, mean_score
 from whybrain.experiments.navigation.drawing import arena_panel
+from whybrain.experiments.ranges import Share
 
 Seconds = Annotated[float, Field(ge=10, le=1200)]
 
@@ -44,7 +44,7 @@ def place_cells(
 
     time_s = arena.step_s * np.arange(1, len(places) + 1)
     curves: list[Mark] = [
-        *(group_line(own, name.capitalize(), time_s) for name, own in errors.items()),
+        *(mean_line(own, name.capitalize(), time_s) for name, own in errors.items()),
         Reference(LIT_S, "Lights off", axis="x"),
     ]
     views = first_person_view(np.array(SHOWN_NEAR), np.ones(len(SHOWN_NEAR)), 360).transpose(0, 3, 1, 2)
@@ -63,7 +63,8 @@ def place_cells(
     ]
     captions = (
         "In the dark, cells that only see fall silent. With self-motion they go on, with an error that slowly grows.",
-        f"Mean rate by place, over {N_WALKS} new walks. In the dark a field is weaker and blurred, but stays put.",
+        f"Mean rate by place, over {N_WALKS} new walks, each map on its own scale. In the dark a field is weaker "
+        "and blurred, but stays put.",
     )
     return Result(
         "Growing place cells",

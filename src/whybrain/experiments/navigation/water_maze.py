@@ -4,34 +4,24 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, FiniteFloat
 
 from whybrain.classic.navigation import maze, rules
-from whybrain.core import Array, InputError, Result, choose, score, score_table
-from whybrain.core.figures import Figure, Heatmap, Mark, Panel, Points, Reference
+from whybrain.core import Result, choose, score_table
+from whybrain.core.figures import Figure, Heatmap, Mark, Panel, Reference
 from whybrain.data.environments import WaterMaze
-from whybrain.data.tables import require
-from whybrain.experiments.animals import Animals, group_bars, group_line
-from whybrain.experiments.fit.trials import NO_TABLE, OptionalTable, drop_missed
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.fit.trials import NO_TABLE, OptionalTable
+from whybrain.experiments.means import mean_bars, mean_line, mean_score
 from whybrain.experiments.navigation.drawing import arena_panel, arrow_map, path_line, square_of_places
-from whybrain.metrics.intervals import mean_interval
+from whybrain.experiments.navigation.real_rats import LONGEST_S, MOST_TRIALS, RAT_METRICS, compare_with_rats, read_rats
+from whybrain.experiments.ranges import Animals
 
 TRIALS_PER_DAY = 4
-MOST_TRIALS, LONGEST_S = 1000, 1800
 RULES: dict[str, Any] = {
     "actor_critic": rules.ActorCritic,
     "sarsa": rules.Sarsa,
     "spiking": rules.Spiking,
     "coordinates": rules.Coordinates,
-}
-METRICS = {
-    "latency_s": f"The mean time to reach the platform over a day of {TRIALS_PER_DAY} trials.",
-    "cut_off": "The share of trials that ran to the time limit.",
-    "rms_error_s": "The distance between the simulated and the real mean latency, over trials.",
-    "rms_error_floor_s": "The distance expected of a perfect model, from the sampling error of both means.",
-    "r2": "Variance of the real rats' mean latency, over trials, that the simulation explains with no fitting.",
 }
 
 
@@ -63,7 +53,7 @@ def water_maze(
     The time limit is then by default their longest trial, and otherwise 120 s.
     """
     notes: list[str] = []
-    real = _read_rats(data, notes) if data.given else None
+    real = read_rats(data, notes) if data.given else None
     limit_s = time_limit_s or (WaterMaze.time_limit_s if real is None else float(np.ceil(real.max(axis=None))))
     n_trials = max(n_trials, 0 if real is None else int(real.columns.max()))
     pool, learning = WaterMaze(platform_m=platform_m, time_limit_s=limit_s), rule.make()
@@ -71,14 +61,14 @@ def water_maze(
 
     days = np.split(run.latency_s, range(TRIALS_PER_DAY, n_trials, TRIALS_PER_DAY), axis=1)
     scores = [mean_score("latency_s", own.mean(1), model=rule.name, day=day) for day, own in enumerate(days, 1)]
-    curves: list[Mark] = [group_line(run.latency_s, "Simulated rats"), Reference(limit_s, "Time limit")]
+    curves: list[Mark] = [mean_line(run.latency_s, "Simulated rats"), Reference(limit_s, "Time limit")]
     summary = (
         f"{n_rats} simulated rats learned to find a hidden platform from {pool.n_cells} place cells, by the "
         f"{rule.name} rule. Their mean latency went from {days[0].mean():.0f} s on the first day to "
         f"{days[-1].mean():.0f} s on the last."
     )
     if real is not None:
-        points, fit = _compare(real.clip(upper=limit_s), run, limit_s, rule.name)
+        points, fit = compare_with_rats(real.clip(upper=limit_s), run, limit_s, rule.name)
         curves, scores = [*curves, points], [*fit, *scores]
         summary += f" Over the trials of {len(real)} real rats, the two mean curves differ by {fit[0]['value']:.1f} s."
         notes.append(f"Both groups are cut off at {limit_s:g} s. Nothing was fitted to the real rats.")
@@ -91,7 +81,8 @@ def water_maze(
             Figure("latency", "Escape latency", "Means over rats, with 95% intervals.", [latencies]),
             _maps(pool, learning, run),
         ],
-        metrics={name: METRICS[name] for name in dict.fromkeys(row["metric"] for row in scores)},
+        metrics={"latency_s": f"The mean time to reach the platform over a day of {TRIALS_PER_DAY} trials."}
+        | ({} if real is None else RAT_METRICS),
         notes=notes or ["All of this is simulated. Give data.path= to draw real rats beside it."],
         arrays={"latency_s": run.latency_s},
     )
@@ -116,41 +107,6 @@ def _maps(pool: WaterMaze, rule: rules.Rule, run: maze.Training) -> Figure:
     return Figure("maps", "Paths and what was learned", caption, panels)
 
 
-def _read_rats(data: OptionalTable, notes: list[str]) -> pd.DataFrame:
-    """Latencies with one row a rat and one column a trial, counted from 1."""
-    rows = drop_missed(data.read(text=["rat", "set"], numbers=["trial", "duration_s"], optional=["set"]), notes)
-    trial, rat = rows["trial"], [name for name in ("set", "rat") if name in rows]
-    require(
-        rows["duration_s"], rows["duration_s"].between(0, LONGEST_S, "right"), f"a time of up to {LONGEST_S} seconds"
-    )
-    require(trial, trial.between(0, MOST_TRIALS - 1) & (trial % 1 == 0), f"a whole number below {MOST_TRIALS}")
-    expected = "new for that rat. Count the trials on through the days, and add a column 'set' if rats share ids"
-    require(trial, ~rows.duplicated([*rat, "trial"]), expected)
-    latencies = rows.assign(trial=(trial + (trial.min() == 0)).astype(int)).pivot(
-        index=rat, columns="trial", values="duration_s"
-    )
-    latencies = latencies.loc[:, latencies.count() > 1]
-    if not latencies.mean().std() > 0:
-        raise InputError("The comparison needs two trials that differ in latency, each swum by two rats or more.")
-    return latencies
-
-
-def _compare(real: pd.DataFrame, run: maze.Training, limit_s: float, model: str) -> tuple[Points, list[dict[str, Any]]]:
-    simulated: Array = run.latency_s[:, real.columns - 1]
-    mean, low, high = np.array([mean_interval(real[trial].dropna()) for trial in real]).T
-    squared = ((simulated.mean(0) - mean) ** 2).mean()
-    floor = (real.sem() ** 2 + simulated.var(0) / len(simulated)).mean()
-    scores = [
-        score("rms_error_s", squared**0.5, model=model),
-        score("rms_error_s", mean.std(), model="no learning (the rats' own mean)"),
-        score("rms_error_floor_s", floor**0.5),
-        score("r2", 1 - squared / mean.var(), model=model),
-        score("cut_off", 1 - run.found[:, real.columns - 1].mean(), model=model),
-        score("cut_off", (real >= 0.99 * limit_s).sum(axis=None) / real.count().sum(), model="real rats"),
-    ]
-    return Points(real.columns.to_numpy(), mean, "Real rats", low=low, high=high, colour="black"), scores
-
-
 def moving_platform(n_days: Annotated[int, Field(ge=2, le=100)] = 8, n_rats: Animals = 40, seed: int = 0) -> Result:
     rng = np.random.default_rng(seed)
     places = 0.55 * np.exp(2.4j * np.arange(n_days))  # the golden angle, so that no place comes round again
@@ -163,28 +119,26 @@ def moving_platform(n_days: Annotated[int, Field(ge=2, le=100)] = 8, n_rats: Ani
     for title, pools in schedules.items():
         for name in ("actor_critic", "coordinates"):
             latencies[title, name] = maze.train(pools, RULES[name](), n_rats, rng).latency_s
-        curves = [group_line(own, name) for (schedule, name), own in latencies.items() if schedule == title]
+        curves = [mean_line(own, name) for (schedule, name), own in latencies.items() if schedule == title]
         moves = [Reference(trial + 0.5, axis="x") for trial in range(1, len(pools)) if pools[trial] != pools[trial - 1]]
         panels.append(Panel([*curves, *moves], title=title, x="Trial", y="Time to the platform (s)"))
     bars = []
     for name in ("actor_critic", "coordinates"):
         late = latencies["A new place every day", name].reshape(n_rats, n_days, -1)[:, n_days // 2 :].mean(1)
         moved = latencies["Moved for the last day", name]
-        bars.append(group_bars([str(trial + 1) for trial in range(TRIALS_PER_DAY)], list(late.T), name))
+        bars.append(mean_bars([str(trial + 1) for trial in range(TRIALS_PER_DAY)], list(late.T), name))
         scores.append(mean_score("one_trial_saving_s", late[:, 0] - late[:, 1], model=name))
-        scores.append(
-            mean_score(
-                "perseveration_s", moved[:, -TRIALS_PER_DAY:].mean(1) - moved[:, :TRIALS_PER_DAY].mean(1), model=name
-            )
-        )
+        slower = moved[:, -TRIALS_PER_DAY:].mean(1) - moved[:, :TRIALS_PER_DAY].mean(1)
+        scores.append(mean_score("perseveration_s", slower, model=name))
     panels.append(Panel(bars, title="Within the later days", x="Trial of the day", y="Time to the platform (s)"))
     caption = (
-        "Vertical lines mark moves of the platform. A learned route leads to the old place; a map serves any place."
+        "Vertical lines mark moves of the platform. A learned route (actor_critic) leads to the old place, while a "
+        "map (coordinates) serves any place. Right: the later days of the left panel, averaged."
     )
     return Result(
         "A platform that moves",
-        "Rats learn a new platform in one trial. An actor-critic cannot, and keeps returning to the old one. Learning "
-        "coordinates from self-motion, and remembering the goal's, can (Foster, Morris & Dayan 2000).",
+        "Real rats learn a new platform in one trial. An actor-critic cannot, and keeps returning to the old one. A "
+        "model that learns coordinates from self-motion, and remembers the goal's, can (Foster, Morris & Dayan 2000).",
         score_table(scores),
         [Figure("moving_platform", "Routes against maps (simulated)", caption, panels)],
         metrics={

@@ -10,6 +10,9 @@ from whybrain.classic.networks.hebbian import angle_degrees, hebbian_learning
 from whybrain.core import Result, progress, score, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
 from whybrain.experiments.means import mean_line, mean_score
+from whybrain.experiments.ranges import Several, Share
+
+Loads = Annotated[tuple[Annotated[float, Field(gt=0, le=2)], ...], Field(min_length=1)]
 
 MOST_CUES = 25  # tried on each network
 
@@ -56,7 +59,8 @@ def hebb_oja(
     return Result(
         "Hebb's and Oja's rules",
         f"After {n_steps:,} inputs, Hebb's weights have length {lengths['Hebb'][-1]:.3g}. Oja's have length "
-        f"{lengths['Oja'][-1]:.3f}, and lie {angles['Oja'][-1]:.1f} degrees from the first principal component.",
+        f"{lengths['Oja'][-1]:.3f}, and lie {angles['Oja'][-1]:.1f} degrees from the first principal component "
+        "(Oja 1982).",
         score_table(scores),
         [figure],
         metrics={
@@ -68,18 +72,9 @@ def hebb_oja(
 
 def hopfield_memory(
     n_units: Annotated[int, Field(ge=10, le=5000)] = 500,
-    loads: Annotated[tuple[Annotated[float, Field(gt=0, le=2)], ...], Field(min_length=1)] = (
-        0.05,
-        0.1,
-        0.12,
-        0.14,
-        0.16,
-        0.18,
-        0.2,
-        0.25,
-    ),
-    flipped: Annotated[float, Field(ge=0, le=1)] = 0.1,
-    n_networks: Annotated[int, Field(ge=2)] = 10,
+    loads: Loads = (0.05, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2, 0.25),
+    flipped: Share = 0.1,
+    n_networks: Several = 10,
     seed: int = 0,
 ) -> Result:
     """Store ``loads`` x ``n_units`` random patterns, and recall them from cues with a share ``flipped``."""
@@ -101,7 +96,7 @@ def hopfield_memory(
         energies.append(Line(sweeps, hopfield.energy(weights, path) / n_units, name, style="marked"))
         matches.append(Line(sweeps, hopfield.overlap(path, patterns[0]), name, style="marked"))
     capacity: list[Mark] = [
-        mean_line(ordered, overlaps, "recalled", style="marked", colour="black"),
+        mean_line(overlaps, "recalled", ordered, style="marked", colour="black"),
         Reference(1 - 2 * flipped, "the cue"),
         Reference(hopfield.CAPACITY, "capacity, 0.138", axis="x"),
     ]
@@ -120,7 +115,7 @@ def hopfield_memory(
         "The Hopfield network",
         f"From cues with {flipped:.0%} of {n_units} units flipped, recall overlaps the memory by "
         f"{overlaps[:, 0].mean():.2f} at a load of {ordered[0]:g}, "
-        f"and by {overlaps[:, -1].mean():.2f} at {ordered[-1]:g}.",
+        f"and by {overlaps[:, -1].mean():.2f} at {ordered[-1]:g} (Hopfield 1982).",
         score_table(mean_score("overlap", values, load=load) for load, values in zip(ordered, overlaps.T, strict=True)),
         [figure],
         metrics={"overlap": "1 when the memory is recalled exactly, and about 0 for an unrelated pattern."},

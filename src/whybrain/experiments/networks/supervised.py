@@ -40,7 +40,7 @@ def perceptron(
     scores.append(score("accuracy", (xor_from_gates(BINARY_INPUTS) == xor).mean(), model="OR and not AND", gate="XOR"))
     scores.append(score("accuracy", solved.mean(), model="backpropagation", gate="XOR"))
     learning: list[Mark] = [
-        mean_line(np.arange(1000) + 1, np.transpose(losses), "two layers"),
+        mean_line(np.transpose(losses), "two layers"),
         Reference(0.25, "best linear unit"),
     ]
     panels += [
@@ -54,8 +54,8 @@ def perceptron(
     )
     return Result(
         "The perceptron and XOR",
-        f"One unit learned {n_learned} of the 16 functions of two bits. With {n_hidden} hidden units, "
-        f"{(solved == 1).sum()} of {n_networks} networks learned XOR.",
+        f"One unit learned {n_learned} of the 16 functions of two bits (Rosenblatt 1958). With {n_hidden} hidden "
+        f"units, {(solved == 1).sum()} of {n_networks} networks learned XOR.",
         score_table(scores),
         [Figure("perceptron", "One line is not always enough", caption, panels)],
         metrics={
@@ -93,7 +93,7 @@ def feedback_alignment(
     scores.append(mean_score("smallest_angle_degrees", closest, model="feedback alignment"))
     curves = [Line(steps, loss[:, steps - 1].mean(axis=0), rule) for rule, loss in losses.items()]
     alignment: list[Mark] = [
-        mean_line(steps, angles[:, steps - 1], "feedback alignment", colour=1),
+        mean_line(angles[:, steps - 1], "feedback alignment", steps, colour=1),
         Reference(90, "unrelated"),
     ]
     figure = Figure(
@@ -107,7 +107,7 @@ def feedback_alignment(
                 alignment,
                 title="Alignment",
                 x="Step",
-                y="Angle between Be and W'e (degrees)",
+                y="Angle from backpropagation (degrees)",
                 log_x=True,
                 y_limits=(0, 105),
             ),
@@ -117,7 +117,8 @@ def feedback_alignment(
         "Feedback alignment",
         f"The final loss is {scores[0]['value']:.2g} with backpropagation, {scores[1]['value']:.2g} with random "
         f"feedback and {scores[2]['value']:.2g} with a frozen hidden layer. The angle between the two "
-        f"signals falls to {closest.mean():.0f} degrees, and ends at {scores[3]['value']:.0f}.",
+        f"signals falls to {closest.mean():.0f} degrees, and ends at {scores[3]['value']:.0f} "
+        "(Lillicrap et al. 2016).",
         score_table(scores),
         [figure],
         metrics={

@@ -10,6 +10,7 @@ from whybrain.classic.spikes import poisson
 from whybrain.core import Array, InputError, Result, score, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
 from whybrain.experiments.fit.shared import METRICS
+from whybrain.experiments.ranges import Share
 from whybrain.experiments.spikes.rescaling import (
     RESCALING_CAPTION,
     RESCALING_METRICS,
@@ -17,15 +18,15 @@ from whybrain.experiments.spikes.rescaling import (
     rescaling_scores,
 )
 
-Depth = Annotated[float, Field(ge=0, le=1)]
 Trials = Annotated[int, Field(ge=2, le=10_000)]
 
 N_BINS = 400
+N_DRAWN = 30  # trials
 
 
 def poisson_process(
     rate_hz: PositiveFloat = 20.0,
-    depth: Depth = 0.9,
+    depth: Share = 0.9,
     duration_s: PositiveFloat = 2.0,
     n_trials: Trials = 1000,
     seed: int = 0,
@@ -45,7 +46,7 @@ def poisson_process(
             score("interval_cv", poisson.interval_cv(times), model=name),
             *rescaling_scores(checks[name], model=name),
         ]
-        raster = Points(np.concatenate(trains[:20]), trial_of[trial_of < 20] + 1, colour=colour)
+        raster = Points(np.concatenate(trains[:N_DRAWN]), trial_of[trial_of < N_DRAWN] + 1, colour=colour)
         rasters.append(Panel([raster], title=name.capitalize(), x="Time (s)", y="Trial"))
         density = np.histogram(np.diff(times), edges)[0] / (len(times) - 1) / np.diff(edges)
         densities.append(Points((edges[1:] + edges[:-1])[density > 0] * 500, density[density > 0], name, colour=colour))
@@ -83,7 +84,7 @@ def poisson_process(
 
 def rate_estimation(
     rate_hz: PositiveFloat = 20.0,
-    depth: Depth = 0.6,
+    depth: Share = 0.6,
     duration_s: PositiveFloat = 2.0,
     n_trials: Trials = 20,
     seed: int = 0,
@@ -108,14 +109,8 @@ def rate_estimation(
                 score("aic", float(aic(fitted[index], pieces[index])), **who),
                 score("bic", float(bic(fitted[index], pieces[index], training.size)), **who),
             ]
-        scores.append(
-            score(
-                "rate_hz",
-                *map(float, poisson.constant_rate(training.ravel(), bin_s).interval),
-                model="constant",
-                neuron=neuron,
-            )
-        )
+        mean_rate = poisson.constant_rate(training.ravel(), bin_s).interval
+        scores.append(score("rate_hz", *map(float, mean_rate), model="constant", neuron=neuron))
         scores.append(score("p_constant", poisson.likelihood_ratio_p(fitted[0], fitted[4], 15), neuron=neuron))
         curves = [
             Line(times, best_fits[-1], f"{pieces[-1]} pieces", style="faint", colour="grey"),
@@ -140,7 +135,7 @@ def rate_estimation(
         score_table(scores),
         [Figure("rates", "Does the rate vary?", caption, [*estimates, *comparisons], columns=2)],
         metrics={
-            **METRICS,
+            **{name: METRICS[name] for name in ("aic", "bic")},
             "held_out_log_likelihood": "Log-probability of as many new trials, in nats. Higher is better.",
             "rate_hz": "Spikes over time, with its exact interval.",
             "p_constant": "Likelihood-ratio test of a constant rate against 16 pieces. Small values reject it.",

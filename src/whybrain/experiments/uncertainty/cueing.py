@@ -1,5 +1,6 @@
 """Expected and unexpected uncertainty: inference, depletion, attention and set shifting."""
 
+from itertools import product
 from typing import Annotated
 
 import numpy as np
@@ -14,8 +15,8 @@ from whybrain.classic.uncertainty.cueing import (
 )
 from whybrain.core import Result, score, score_table
 from whybrain.core.figures import Figure, Heatmap, Line, Mark, Panel, Points, Reference
-from whybrain.experiments.animals import Animals, Trials, group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_line, mean_score
+from whybrain.experiments.ranges import Animals, Trials
 
 Persistence = Annotated[float, Field(ge=0.5, lt=1)]
 Gains = Annotated[tuple[Annotated[float, Field(gt=0, le=5)], ...], Field(min_length=1, max_length=12)]
@@ -40,16 +41,16 @@ def ach_ne(
     ends, trials = lengths.astype(int).cumsum(), np.arange(1, matches.shape[1] + 1)
     switches = [Reference(end + 0.5, axis="x") for end in ends[:-1]]
     truth = Line(
-        trials, np.repeat(1 - validities, lengths.astype(int)), "True invalidity", style="dashed", colour="grey"
+        trials, np.repeat(1 - validities, lengths.astype(int)), "true invalidity", style="dashed", colour="grey"
     )
     guessing = Line(trials, np.log(2) * trials, "no cue", style="dashed", colour="grey")
     panels = [
-        Panel([*(group_line(own.acetylcholine, name) for name, own in observers.items()), truth], x="Trial", y="ACh"),
+        Panel([*(mean_line(own.acetylcholine, name) for name, own in observers.items()), truth], x="Trial", y="ACh"),
         Panel(
-            [*(group_line(own.norepinephrine, name) for name, own in observers.items()), *switches], x="Trial", y="NE"
+            [*(mean_line(own.norepinephrine, name) for name, own in observers.items()), *switches], x="Trial", y="NE"
         ),
         Panel(
-            [*(group_line(own.log_loss.cumsum(1), name) for name, own in observers.items()), guessing],
+            [*(mean_line(own.log_loss.cumsum(1), name) for name, own in observers.items()), guessing],
             x="Trial",
             y="Summed log loss (nats)",
         ),
@@ -63,14 +64,12 @@ def ach_ne(
     ]
 
     depletions = []
-    for ach, ne in ((ach, ne) for ach in gains for ne in gains):
+    for ach, ne in product(gains, gains):
         depleted = approximate_observer(matches, persistence, ach, ne)
         for metric, values in {"resets": depleted.resets, "error_rate": depleted.errors.mean(1)}.items():
             depletions.append(mean_score(metric, values, model="approximate", ach_gain=ach, ne_gain=ne))
-    grids, names = (
-        np.reshape([row["value"] for row in depletions], (len(gains), -1, 2)),
-        [f"{gain:g}" for gain in gains],
-    )
+    grids = np.reshape([row["value"] for row in depletions], (len(gains), -1, 2))
+    names = [f"{gain:g}" for gain in gains]
     maps = [
         Panel(
             [Heatmap(grids[..., index], label, rows=names, columns=names, number_format=form)],
@@ -82,8 +81,8 @@ def ach_ne(
     captions = (
         "ACh settles at how often the trusted cue fails. NE jumps when another cue takes over (vertical lines). An "
         "observer with only these two numbers predicts almost as well as exact inference.",
-        "With too little NE the observer perseverates: it hardly ever drops a cue. With too little ACh it is "
-        "distractible. Losing some of both can do less harm than losing either alone.",
+        "A gain of 1 is normal. With too little NE the observer perseverates: it hardly ever drops a cue. With too "
+        "little ACh it is distractible. Losing some of both can do less harm than losing either alone.",
     )
     return Result(
         "Expected and unexpected uncertainty",
@@ -123,16 +122,16 @@ def drugs(
     theory = Points(
         ach_gains,
         np.maximum(1 - np.multiply(ach_gains, 1 - posner_validity), 0),
-        "1 - gain x invalidity",
+        "Theory: 1 - gain x invalidity",
         colour="black",
     )
-    attention: list[Mark] = [group_line(effects.T, "Observer", ach_gains), theory, Reference(1, axis="x")]
+    attention: list[Mark] = [mean_line(effects.T, "Observer", ach_gains), theory, Reference(1, axis="x")]
 
     shift = cue_matches([(0, maze_validity, trials_before_shift), (1, maze_validity, n_after)], 2, n_runs, rng)
     curves = []
     for gain in ne_gains:
         waits = trials_to_adopt(approximate_observer(shift, ne_gain=gain), 1, trials_before_shift)
-        curves.append(group_line(waits[:, None] < np.arange(1, n_after // 2), f"NE gain {gain:g}"))
+        curves.append(mean_line(waits[:, None] < np.arange(1, n_after // 2), f"NE gain {gain:g}"))
         scores.append(mean_score("trials_to_shift", waits, ne_gain=gain))
     panels = [
         Panel(attention, title="Posner's task", x="ACh gain (scopolamine < 1 < nicotine)", y="Validity effect"),

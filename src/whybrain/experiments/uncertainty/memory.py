@@ -9,8 +9,8 @@ from whybrain.classic.networks.hopfield import corrupt, overlap, random_patterns
 from whybrain.classic.uncertainty.memory import memorise, perceive
 from whybrain.core import Array, Result, score_table
 from whybrain.core.figures import Figure, Panel, Reference
-from whybrain.experiments.animals import Share, group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_line, mean_score
+from whybrain.experiments.ranges import Share
 
 LEVELS = np.linspace(0.1, 1, 10).round(1)
 WEAK_INPUT = 0.1
@@ -51,15 +51,18 @@ def memory(
     )
     panels = [
         Panel(
-            [group_line(own, x=LEVELS, style="marked"), Reference(1)],
+            [mean_line(own, x=LEVELS, style="marked"), Reference(1)],
             title=title,
-            x="ACh",
+            x="Acetylcholine (ACh)",
             y="Overlap",
             y_limits=(0, 1.05),
         )
         for title, own in zip(titles, measures, strict=True)
     ]
-    caption = "High ACh lets a new pattern in as it is. Low ACh lets memory mend the input, or invent it."
+    caption = (
+        "An overlap of 1 is a perfect match. High ACh stores a new pattern as it is, where low ACh bends it toward an "
+        "old memory (left). Low ACh lets memory mend a damaged input (middle), or invent one from noise (right)."
+    )
     return Result(
         "Acetylcholine and memory",
         "In simulated Hopfield networks, acetylcholine weakened the recurrent input and strengthened learning, as "

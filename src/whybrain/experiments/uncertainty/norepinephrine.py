@@ -1,6 +1,5 @@
 """Two accounts of norepinephrine in the vigilance task: an interrupt, and a gain."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -10,8 +9,7 @@ from whybrain.classic.uncertainty.gain import GainNetwork, tonic_exploration
 from whybrain.classic.uncertainty.vigilance import OUTCOMES, Vigilance, watch
 from whybrain.core import Result, score, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Reference
-from whybrain.experiments.animals import group_line
-from whybrain.experiments.means import mean_score
+from whybrain.experiments.means import mean_line, mean_score
 from whybrain.metrics.intervals import proportion_interval
 
 GAINS = np.array([1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 16])
@@ -40,14 +38,11 @@ def vigilance(
         panels.append(
             Panel([*marks, Reference(1)], title=f"Aligned to the {event}", x=f"Steps from the {event}", y="NE")
         )
-        scores += (
-            [score("peak_ne", aligned[kinds["hit"]].mean(0).max(), outcome="hit", aligned=event)]
-            if "hit" in kinds
-            else []
-        )
+        if "hit" in kinds:
+            scores.append(score("peak_ne", aligned[kinds["hit"]].mean(0).max(), outcome="hit", aligned=event))
     lags, rarities = np.arange(-5, 40), []
     for probability in (0.1, 0.2, 0.4):
-        other = watch(replace(Vigilance(), target_probability=probability, reliability=task.reliability), 10_000, rng)
+        other = watch(Vigilance(probability, task.reliability), 10_000, rng)
         rarities.append(
             Line(lags, other.aligned(other.onset, lags)[other.outcome == 0].mean(0), f"P(target) = {probability}")
         )
@@ -56,7 +51,8 @@ def vigilance(
     )
     caption = (
         "NE is the target's probability over its prior, so it averages 1 at onset. As in the locus coeruleus, it "
-        "rises for targets and not distractors, locks more tightly to the response, and is larger for rarer targets."
+        "rises before a response, whether a hit or a false alarm (left), is locked more tightly to the response than "
+        "to the stimulus (middle), and is larger for rarer targets (right)."
     )
     return Result(
         "Phasic norepinephrine",
@@ -106,7 +102,7 @@ def gain(
         "NE rises as reward falls": (0.08, 1),
     }.items():
         better = tonic_exploration(payoffs, rng, *levels)[0] == (np.arange(2 * swap) >= swap)
-        reversals.append(group_line(better, name))
+        reversals.append(mean_line(better[:, swap - 20 :], name, np.arange(-20, swap)))
         scores.append(
             mean_score("better_option", better[:, swap - 20 : swap].mean(1), model=name, when="before reversal")
         )
@@ -118,7 +114,7 @@ def gain(
         Panel(
             [Line(GAINS, alarms, style="marked")], title="Tonic: false alarms", x="Fixed gain", y="Share of distractors"
         ),
-        Panel([*reversals, Reference(swap + 0.5, axis="x")], title="Tonic: reversal", x="Trial", y="P(better option)"),
+        Panel(reversals, title="Tonic: reversal", x="Trials since the reversal", y="P(better option)"),
     ]
     caption = (
         "A burst of gain earns only slightly more than the best fixed gain (thin line). High tonic NE brings "
