@@ -16,6 +16,7 @@ from whybrain.codec.container import Chunk, Header
 from whybrain.codec.entropy import LevelReader, LevelWriter
 from whybrain.core import Array, InputError, Model, progress
 from whybrain.data.images import from_pixels, is_grey, read_image, to_pixels, with_channels
+from whybrain.models.devices import full_precision
 from whybrain.models.vae import posteriors
 from whybrain.models.vae.gist import Cells
 from whybrain.models.vae.ladder import Latents, Site
@@ -46,6 +47,7 @@ def compress(
     return encode(model, from_pixels(np.asarray(image)), levels, quality).content
 
 
+@full_precision()
 @torch.inference_mode()
 def encode(model: Model, image: Array, levels: int | None = None, quality: int | None = None) -> Encoded:
     """Like ``compress``, for an image (1 or 3, height, width) in [0, 1]."""
@@ -72,6 +74,7 @@ def encode(model: Model, image: Array, levels: int | None = None, quality: int |
     return Encoded(container.write(header, [chunks for chunks, _ in tiles]), nats / math.log(256))
 
 
+@full_precision()
 @torch.inference_mode()
 def decompress(model: Model, content: bytes, *, levels: int | None = None, seed: int | None = 0) -> Array:
     """8-bit pixels, (height, width) for a grey image and otherwise (height, width, 3).

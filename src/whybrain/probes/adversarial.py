@@ -17,7 +17,8 @@ from whybrain.core import Array, InputError, Model, Recording, Result, listed, p
 from whybrain.core.figures import Figure, Line, Panel, Pictures
 from whybrain.data.resize import PIXELS_PER_BATCH, stack_square
 from whybrain.metrics.intervals import proportion_interval
-from whybrain.models.layers import in_eval_mode as in_eval_mode
+from whybrain.models.devices import device_of, placed
+from whybrain.models.layers import in_eval_mode
 from whybrain.probes.features import by_name
 
 Epsilons = Annotated[Sequence[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1)]
@@ -66,7 +67,7 @@ def adversarial(
     outcomes = {}
     for name, own in models.items():
         if isinstance(own, nn.Module) and hasattr(own, "classes"):
-            with in_eval_mode(own), torch.no_grad():
+            with placed(own), in_eval_mode(own), torch.no_grad():
                 if outcome := _run(name, own, recording, chosen, sizes[1:], n_steps, seed):
                     outcomes[name] = outcome
     if not outcomes:
@@ -149,8 +150,7 @@ def _run(
     name: str, classifier: Any, recording: Recording, chosen: Array, epsilons: Array, n_steps: int, seed: int
 ) -> _Outcome | None:
     """None for a model whose output is not logits."""
-    size, generator = classifier.stimulus_size, torch.Generator().manual_seed(seed)
-    device = next(classifier.parameters(), torch.empty(0)).device
+    size, device, generator = classifier.stimulus_size, device_of(classifier), torch.Generator().manual_seed(seed)
     # Grey images stay grey, or a grey model would average the random noise away across channels.
     n_channels = max(len(recording.stimuli[index]) for index in chosen)
     batches = np.array_split(chosen, -(-len(chosen) // max(1, PIXELS_PER_BATCH // size**2)))

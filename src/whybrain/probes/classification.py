@@ -12,6 +12,7 @@ from whybrain.core.figures import Figure, Heatmap, Line, Panel, Pictures
 from whybrain.data.resize import square_batches, stack_square
 from whybrain.data.splits import Split
 from whybrain.metrics.intervals import proportion_interval
+from whybrain.models.devices import placed
 from whybrain.models.layers import Layers
 from whybrain.probes.features import stream_features
 
@@ -34,11 +35,13 @@ def classification(model: Layers, images: Split, classes: tuple[str, ...]) -> Re
             f"{listed(classes) or 'no class folders'}."
         )
     labels = np.array([known.index(name) for name in classes])[images.labels]
+    with placed(model):
+        answers = logits(model, images, model.stimulus_size).argmax(1).numpy()
+        shifts, tolerance = shift_tolerance(model, images.sample(max(16, 200_000 // model.stimulus_size**2)))
     confusion = np.zeros((len(known), len(known)), dtype=int)
-    np.add.at(confusion, (labels, logits(model, images, model.stimulus_size).argmax(1).numpy()), 1)
+    np.add.at(confusion, (labels, answers), 1)
     totals, correct = confusion.sum(1), confusion.diagonal()
     accuracy, chance = proportion_interval(correct.sum(), totals.sum()), totals.max() / totals.sum()
-    shifts, tolerance = shift_tolerance(model, images.sample(max(16, 200_000 // model.stimulus_size**2)))
 
     headline = [score("accuracy", *accuracy, model=model.name), score("chance", chance, model=model.name)]
     rows = [

@@ -16,6 +16,7 @@ from whybrain.metrics.encoding.folds import MIN_STIMULI, deal_folds
 from whybrain.metrics.encoding.held_out import Cohort, Targets, cross_validated_ridge
 from whybrain.metrics.encoding.scores import median_correlation
 from whybrain.metrics.intervals import proportion_interval
+from whybrain.models.devices import default_device, full_precision
 from whybrain.probes import ranking
 from whybrain.probes.encoding.population import check_stimuli, label_values
 from whybrain.probes.encoding.readouts import CONSTANT_LAYER, DEFAULT_RANK, check_rank, layer_designs
@@ -35,6 +36,7 @@ METRICS = {
 }
 
 
+@full_precision()
 def decoding(
     model: Model | Sequence[Model],
     recording: Recording,
@@ -179,7 +181,7 @@ def _decode(model: str, designs: dict[str, Design], label: _Classes | _Measureme
 
     for layer, design in progress(designs.items(), f"Reading {label.name} from {model}"):
         if not design.is_constant:
-            fits[layer] = label.fit(design)
+            fits[layer] = label.fit(design.to(default_device()))
         yield row(label.metric, layer, fits[layer][0] if layer in fits else None)
     if not fits:
         yield row(label.metric + ranking.BEST_LAYER, "", None)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from whybrain.core import Array, Images, InputError, Model, listed
 from whybrain.data.resize import square_batches
+from whybrain.models.devices import placed
 
 MAX_VALUES = 600_000_000  # float32 features held for one model: 2.4 GB
 MIN_SKETCH_WIDTH = 1024
@@ -36,19 +37,20 @@ def by_name(models: Model | Sequence[Model]) -> dict[str, Model]:
 
 
 def stream_features(model: Model, stimuli: Images) -> Iterator[dict[str, Tensor]]:
-    """Each layer's responses to the stimuli, in order, a batch at a time."""
+    """Each layer's responses to the stimuli, in order, a batch at a time, in float32 on the CPU."""
     n_shown = 0
-    for images in square_batches(stimuli, model.stimulus_size, f"Showing stimuli to {model.name}"):
-        with torch.no_grad():
-            features = model.represent(images)
-        for layer, values in features.items():
-            if not values.sum(dtype=torch.float32).isfinite():
-                raise InputError(
-                    f"Layer {layer!r} of {model.name} gives NaN or infinity among stimuli {n_shown + 1} "
-                    f"to {n_shown + len(images)}. Check its weights and preprocessing, or leave the layer out."
-                )
-        n_shown += len(images)
-        yield features
+    with placed(model) as device:
+        for images in square_batches(stimuli, model.stimulus_size, f"Showing stimuli to {model.name}"):
+            with torch.no_grad():
+                features = {layer: values.float().cpu() for layer, values in model.represent(images.to(device)).items()}
+            for layer, values in features.items():
+                if not values.sum().isfinite():
+                    raise InputError(
+                        f"Layer {layer!r} of {model.name} gives NaN or infinity among stimuli {n_shown + 1} "
+                        f"to {n_shown + len(images)}. Check its weights and preprocessing, or leave the layer out."
+                    )
+            n_shown += len(images)
+            yield features
 
 
 def layer_features(model: Model, stimuli: Images, max_width: int | None = None) -> Features:
@@ -98,7 +100,7 @@ class FeatureStore:
         self.n_filled = 0
 
     def add(self, batch: Mapping[str, Tensor]) -> None:
-        flat = {layer: values.reshape(len(values), -1).float().cpu() for layer, values in batch.items()}
+        flat = {layer: values.reshape(len(values), -1) for layer, values in batch.items()}
         if not self.layers:
             self._allocate({layer: values.shape[1] for layer, values in flat.items()})
         for layer, values in flat.items():

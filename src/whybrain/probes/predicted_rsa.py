@@ -14,6 +14,7 @@ from whybrain.metrics.rsa.comparisons import ComparisonName, comparison_named
 from whybrain.metrics.rsa.inference import Generalise, bootstrap, check_resampling
 from whybrain.metrics.rsa.pairs import MIN_STIMULI, condense, rdm_vector
 from whybrain.metrics.rsa.scoring import Scorer
+from whybrain.models.devices import full_precision
 from whybrain.probes import ranking
 from whybrain.probes.encoding.population import Population, gather_population
 from whybrain.probes.encoding.readouts import DEFAULT_RANK, Prediction, Readout, Readouts
@@ -26,6 +27,7 @@ NoiselessDistance: TypeAlias = Literal["correlation", "cosine", "euclidean", "sq
 METRIC = "predicted_rsa"
 
 
+@full_precision()
 def predicted_rsa(
     model: Model | Sequence[Model],
     recording: Recording,

@@ -1,18 +1,18 @@
 """An agent's own metrics, from its checkpoint alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
-from pydantic import PositiveInt
 
-from whybrain.core import InputError, Result, score, score_table
+from whybrain.core import Result, score, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
 from whybrain.core.result import combine
 from whybrain.data.environments import Environment
-from whybrain.data.environments.registry import Options
 from whybrain.experiments.dqn.worlds import world_analysis
 from whybrain.experiments.means import mean_score
+from whybrain.models.devices import placed
 from whybrain.models.dqn.agent import QNetwork
 from whybrain.models.loading import untrained
 from whybrain.probes.dqn.film import MOST_FRAMES, film
@@ -27,25 +27,13 @@ METRICS = {
 }
 
 
-@dataclass(frozen=True)
-class Retest:
-    """Changes to the environment that an agent was trained in."""
-
-    id: str | None = None
-    options: Options | None = None
-    max_steps: PositiveInt | None = None
-
-    def of(self, agent: QNetwork) -> Environment:
-        own = Environment(**agent.init["environment"])
-        if ":" in own.id and self.id is None:  # only the user may ask for an import
-            raise InputError(f"The environment of {agent.name} imports a module. If you trust it, add env.id={own.id}")
-        if self.id not in (None, own.id):
-            own = Environment(str(self.id))
-        return replace(own, options=own.options | (self.options or {}), max_steps=self.max_steps or own.max_steps)
-
-
 def score_agent(agent: QNetwork, environment: Environment, n_episodes: int | None = None, seed: int = 0) -> Result:
     """Greedy play, what the agent predicted of it, and whatever more its world allows."""
+    with nullcontext() if agent.is_small else placed(agent):
+        return _score(agent, environment, n_episodes, seed)
+
+
+def _score(agent: QNetwork, environment: Environment, n_episodes: int | None, seed: int) -> Result:
     n_episodes = n_episodes or (N_ATARI_EPISODES if environment.is_atari else N_EPISODES)
     episodes, protocol = play(agent, environment, n_episodes, seed)
     returns, n_capped = np.array([episode.score for episode in episodes]), sum(episode.capped for episode in episodes)

@@ -8,13 +8,11 @@ from pydantic import PositiveInt
 
 from whybrain.core import InputError, Recording, Result, score, score_table
 from whybrain.core.figures import Figure, Line, Panel
-from whybrain.core.result import combine
 from whybrain.data.environments import Environment
 from whybrain.data.environments.observations import frames_of
 from whybrain.experiments.dqn.scoring import score_agent
 from whybrain.experiments.dqn.seeds import FRAMES, N_POINTS, learning_curve
-from whybrain.models.loading import untrained
-from whybrain.probes.rsa import rsa
+from whybrain.experiments.image_runs import with_brain_match
 from whybrain.runs import Run
 from whybrain.training.dqn.experience import RECENT_EPISODES
 from whybrain.training.dqn.recipe import Recipe
@@ -46,13 +44,7 @@ def train_dqn(
                     f"An agent in {env.id} sees no pictures, so it cannot be shown stimuli. Leave out recording=."
                 )
     taught = teach(env, model, run, trainer)
-    result = describe(taught, env, n_episodes, run.record.seed)
-    if recording is None:
-        return result
-    run.record.data_hashes |= recording.hashes
-    return combine(
-        result.title, [result, rsa([taught.agent, untrained(taught.agent)], recording, seed=run.record.seed)]
-    )
+    return with_brain_match(describe(taught, env, n_episodes, run.record.seed), taught.agent, recording, run)
 
 
 def describe(taught: Taught, env: Environment, n_episodes: int | None, seed: int) -> Result:

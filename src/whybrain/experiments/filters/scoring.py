@@ -16,6 +16,7 @@ from whybrain.experiments.filters.linear import linear_metrics
 from whybrain.metrics.filters.codes import Channel
 from whybrain.metrics.filters.shapes import fit_centre_surround, spatial_profiles
 from whybrain.metrics.intervals import Interval, mean_interval
+from whybrain.models.devices import CPU, moved
 from whybrain.models.filters.bank import FilterBank
 from whybrain.models.filters.ica import IndependentComponents
 from whybrain.models.filters.linear import LinearFilters
@@ -90,11 +91,12 @@ def score_bank(model: FilterBank, sample: PatchSample) -> Result:
     form, channel, first = "dense", Channel(), "filters"
     if isinstance(model, LinearFilters):
         form, channel, first = model.form, Channel(model.input_noise, model.output_noise, model.power), "optimum"
-    parts = [BANK_METRICS[model.kind](model, sample)]
-    if form != "temporal":
-        parts.append(shape_analysis(model.fields, model.name))
-    if form == "dense":  # one shared kernel is not a code for a patch
-        parts.append(coding_analysis(model.filters, sample, channel, model.name))
+    with moved(model, CPU):  # the fits and the closed forms are NumPy's
+        parts = [BANK_METRICS[model.kind](model, sample)]
+        if form != "temporal":
+            parts.append(shape_analysis(model.fields, model.name))
+        if form == "dense":  # one shared kernel is not a code for a patch
+            parts.append(coding_analysis(model.filters, sample, channel, model.name))
     whole = combine(f"The own metrics of {model.name}", parts)
     return replace(whole, figures=sorted(whole.figures, key=lambda figure: figure.name != first))
 

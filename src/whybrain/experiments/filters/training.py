@@ -3,20 +3,19 @@
 from dataclasses import replace
 
 import pandas as pd
-import torch
 
-from whybrain.core import InputError, Recording, Result, progress
+from whybrain.core import Recording, Result
 from whybrain.data.batches import ImageBatches
 from whybrain.data.patch_sample import PatchSample
 from whybrain.data.sources import ImageData
 from whybrain.experiments.filters.scoring import score_bank
 from whybrain.experiments.image_runs import record_images, with_brain_match
 from whybrain.models.checkpoints import save_model
+from whybrain.models.devices import full_precision
 from whybrain.runs import Run
 from whybrain.training.curves import learning_curves
 from whybrain.training.data import ImageDataModule
 from whybrain.training.filters.learner import FilterLearner, NoBatches
-from whybrain.training.filters.retina import RetinaLearner
 from whybrain.training.fitting import fit
 from whybrain.training.settings import Training
 
@@ -51,22 +50,11 @@ def learn(
     model: FilterLearner, batches: ImageBatches, sample: PatchSample, run: Run, trainer: Training
 ) -> pd.DataFrame:
     """Build and train, and return the history."""
-    if trainer.accelerator not in ("auto", "cpu") or trainer.precision == "bf16-mixed":
-        raise InputError(
-            "Filter banks train on the CPU, and their determinants need float32 or better. Leave out "
-            "trainer.accelerator and trainer.precision."
-        )
     record_images(run, batches)
-    is_retina = isinstance(model, RetinaLearner)
-    if is_retina and batches.data.mirror:
-        # Else a cell gains by facing the tilt that has more variance in the covariance than it costs in the batches.
-        sample = replace(sample, train=torch.cat([sample.train, sample.train.flip(-1)]))
-    model.build(sample, run.record.seed)
+    model.build(sample, run.record.seed, mirrored=bool(batches.data.mirror))
     feed = ImageDataModule(batches) if model.needs_batches else NoBatches()
-    history = fit(model, feed, replace(trainer, accelerator="cpu", precision="32-true"), run)
-    if is_retina:
-        batches.load()  # a run that was resumed at its end has not
-        steps = progress(range(history["step"].iloc[-1]), "Setting the gains")
-        model.model.calibrate(batches[step].images for step in steps)
-        save_model(model.model, run.folder / "model.pt")
+    with full_precision():
+        history = fit(model, feed, model.suited(trainer), run)
+    model.finish(batches, history["step"].iloc[-1])
+    save_model(model.model, run.folder / "model.pt")
     return history

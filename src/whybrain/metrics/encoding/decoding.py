@@ -24,7 +24,7 @@ def cross_validated_classes(design: Design, classes: Tensor, folds: Tensor) -> t
         penalty = grid[ridge.leave_one_out_losses(basis, centred, projections, grid).sum(1).argmin()]
 
         errors = ridge.leave_one_out_errors(basis, basis.training_coordinates(), centred, projections, penalty)
-        accuracies[fold] = ((indicators - errors).argmax(1) == classes[train]).float().mean()
+        accuracies[fold] = ((indicators - errors).argmax(1).cpu() == classes[train]).float().mean()
         weights = ridge.ridge_weights(basis, projections, penalty)
-        predicted[test] = (basis.coordinates(design.rows(test, train)) @ weights + shares).argmax(1)
+        predicted[test] = (basis.coordinates(design.rows(test, train)) @ weights + shares).argmax(1).cpu()
     return predicted, accuracies

@@ -1,6 +1,6 @@
 """What a regression needs to know of the stimuli: their features, or the kernel between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -18,17 +18,20 @@ class Design:
     is_kernel: bool
 
     @classmethod
-    def from_features(cls, features: Tensor, max_rank: int) -> "Design":
-        """The smaller of the two forms. It is exact unless both are larger than ``max_rank``."""
+    def from_features(cls, features: Tensor, max_rank: int, device: torch.device | None = None) -> "Design":
+        """The smaller of the two forms. It is exact unless both are larger than ``max_rank``.
+
+        ``device`` multiplies the features, a block at a time. The result is kept where they are.
+        """
         n_stimuli, n_features = features.shape
         if n_features < n_stimuli and n_features <= max_rank:
             return cls(centred(features), is_kernel=False)
         landmarks = choose_landmarks(n_stimuli, max_rank)
         blocks = features.split(max(1, VALUES_PER_BLOCK // n_stimuli), dim=1)
-        kernel = features.new_zeros(n_stimuli, len(landmarks))
+        kernel = features.new_zeros(n_stimuli, len(landmarks), device=device)
         for block in blocks:
-            kernel += products(centred(block), landmarks)
-        return cls.from_kernel(kernel, landmarks)
+            kernel += products(centred(block.to(kernel)), landmarks)
+        return cls.from_kernel(kernel, landmarks).to(features.device)
 
     @classmethod
     def from_kernel(cls, kernel: Tensor, landmarks: Tensor) -> "Design":
@@ -43,6 +46,10 @@ class Design:
         among.diagonal().add_(JITTER * among.trace() + torch.finfo(kernel.dtype).tiny)
         root = torch.linalg.cholesky(among, upper=True).to(kernel.dtype)
         return cls(centred(torch.linalg.solve_triangular(root, kernel, upper=True, left=False)), False)
+
+    def to(self, device: torch.device) -> "Design":
+        """Fits to a design run on its device."""
+        return replace(self, matrix=self.matrix.to(device))
 
     @property
     def is_constant(self) -> bool:
@@ -65,7 +72,9 @@ class Basis:
     def __init__(self, rows: Tensor, is_kernel: bool) -> None:
         self.n_stimuli, self.means = len(rows), rows.mean(0)
         rows = rows - self.means
-        values, vectors = torch.linalg.eigh(rows - rows.mean(1, keepdim=True) if is_kernel else gram(rows.T))
+        square = rows - rows.mean(1, keepdim=True) if is_kernel else gram(rows.T)
+        # CUDA decomposes small float32 matrices by Jacobi's method, which can fail on a singular one.
+        values, vectors = (part.to(rows) for part in torch.linalg.eigh(square if square.is_cpu else square.double()))
         kept = values > 10 * torch.finfo(rows.dtype).eps * values[-1].abs()
         self.eigenvalues, self.axes = values[kept], vectors[:, kept]
         self._rows, self._is_kernel = rows, is_kernel

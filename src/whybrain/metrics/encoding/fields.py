@@ -66,11 +66,12 @@ def candidate_fields(maps: Sequence[Tensor]) -> list[Field]:
 
 
 def field_design(field: Field, maps: Sequence[Tensor], max_rank: int) -> Design:
-    """The kernel of a field, on each layer's maps (n_stimuli, n_channels, height, width)."""
-    landmarks = choose_landmarks(len(maps[0]), max_rank)
-    dots, squares = torch.zeros(len(maps[0]), len(landmarks)), torch.zeros(len(maps[0]))
+    """The kernel of a field, on each layer's maps (n_stimuli, n_channels, height, width), and on their device."""
+    n_stimuli, device = len(maps[0]), maps[0].device
+    landmarks = choose_landmarks(n_stimuli, max_rank)
+    dots, squares = torch.zeros(n_stimuli, len(landmarks), device=device), torch.zeros(n_stimuli, device=device)
     for layer, share in zip(maps, field.shares(len(maps)), strict=True):
-        patterns = field.patterns(*layer.shape[2:])
+        patterns = field.patterns(*layer.shape[2:]).to(device)
         blocks = layer.flatten(2).split(STIMULI_PER_BLOCK)
         features = centred(torch.cat([block.float() @ patterns for block in blocks]))
         # Halfway to equal variance: strong channels do not drown the rest, nor is noise blown up.

@@ -83,17 +83,19 @@ def cross_validated_ridge(
 
     With ``bend``, predictions then pass through a fitted output nonlinearity. To save time, a unit whose
     evidence is under ``least_evidence`` (n_folds, n_units) is given its evidence and nothing else.
+
+    Responses go to the design's device a chunk at a time, and the result is on the CPU.
     """
-    result = HeldOut.blank(targets)
+    result, device = HeldOut.blank(targets), design.matrix.device
     for stimuli, cohort_units in targets.cohorts:
         splits = [_decompose(design, *split) for split in targets.splits(stimuli)]
         for units in cohort_units.split(UNITS_PER_CHUNK):
-            responses = targets.responses[:, units]
+            responses = targets.responses[:, units].to(device)
             moments = _training_moments(design, splits, responses, stimuli, targets.folds)
             for split, (means, squares, projections) in zip(splits, moments, strict=True):
                 basis, grid = split.basis, ridge.default_penalties(split.basis)
                 by_penalty = ridge.log_evidence(basis, projections, squares, grid)
-                result.evidence[split.fold, units] = evidence = by_penalty.logsumexp(0)
+                result.evidence[split.fold, units] = evidence = by_penalty.logsumexp(0).cpu()
                 kept = slice(None) if least_evidence is None else evidence >= least_evidence[split.fold, units]
                 penalties, projections = ridge.likely_penalties(by_penalty, grid)[kept], projections[:, kept]
 
@@ -103,8 +105,8 @@ def cross_validated_ridge(
                 if bend:
                     predictions = _bent(predictions, judged - errors, judged)
                 explained = 1 - errors.square().sum(0) / judged.square().sum(0)
-                result.training_scores[split.fold, units[kept]] = explained.nan_to_num(0, 0, 0)
-                result.predictions[split.test[:, None], units[kept]] = predictions + means[kept]
+                result.training_scores[split.fold, units[kept]] = explained.nan_to_num(0, 0, 0).cpu()
+                result.predictions[split.test[:, None], units[kept]] = (predictions + means[kept]).cpu()
     return result
 
 

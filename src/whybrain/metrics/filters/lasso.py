@@ -14,12 +14,13 @@ def sparse_codes(drives: Tensor, overlaps: Tensor, penalty: float, tolerance: fl
     """Codes (n_inputs, n_atoms) from the drives D x and the overlaps D D' of unit-length atoms.
 
     Coordinate descent: only a coefficient that changes costs anything, and most stay at zero. It ends when
-    none moves by more than ``tolerance`` times the penalty.
+    none moves by more than ``tolerance`` times the penalty. It is sequential, so it runs on the CPU wherever
+    the drives are.
     """
-    unexplained = drives.detach().clone(memory_format=torch.contiguous_format).numpy()
+    unexplained = drives.detach().to("cpu", copy=True, memory_format=torch.contiguous_format).numpy()
     number = unexplained.dtype.type
-    codes = _descend(unexplained, overlaps.detach().contiguous().numpy(), number(penalty), number(tolerance * penalty))
-    return torch.from_numpy(codes)
+    codes = _descend(unexplained, overlaps.contiguous().numpy(force=True), number(penalty), number(tolerance * penalty))
+    return torch.from_numpy(codes).to(drives.device)
 
 
 def lasso_cost(residuals: Tensor, codes: Tensor, penalty: float) -> Tensor:

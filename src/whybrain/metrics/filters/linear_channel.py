@@ -36,7 +36,7 @@ class Optimum(NamedTuple):
 
 def linear_information(total: Tensor, noise: Tensor, output_variance: float) -> Tensor:
     """Bits, from the responses' covariance before output noise and the part of it that is input noise."""
-    identity = torch.eye(len(total), dtype=total.dtype)
+    identity = torch.eye(len(total), dtype=total.dtype, device=total.device)
     factors = torch.linalg.cholesky(torch.stack([total, noise]) / output_variance + identity)
     with_signal, without = factors.diagonal(dim1=1, dim2=2).log2().sum(1)
     return with_signal - without

@@ -24,7 +24,15 @@ LANES = 32  # patches inverted side by side, so that the innermost loop is long 
 
 def local_information(slopes: Tensor, total: Tensor, noise: Tensor) -> Tensor:
     """Mean bits, differentiable. ``slopes`` is (n_patches, n_cells); A and N are (n_cells, n_cells)."""
-    return (_MeanLogDet.apply(slopes, total) - _MeanLogDet.apply(slopes, noise)) / (2 * math.log(2))
+    mean_log_det = _MeanLogDet.apply if slopes.is_cpu else _dense_mean_log_det
+    return (mean_log_det(slopes, total) - mean_log_det(slopes, noise)) / (2 * math.log(2))
+
+
+def _dense_mean_log_det(slopes: Tensor, covariance: Tensor) -> Tensor:
+    """For a GPU: every cell enters. In float64, since Cholesky's method stops at a pivot that rounds below zero."""
+    gains = slopes.double()
+    matrices = gains[:, None] * covariance * gains[..., None] + torch.eye(len(covariance), device=gains.device)
+    return 2 * torch.linalg.cholesky(matrices).diagonal(dim1=1, dim2=2).log().sum(1).mean().to(slopes.dtype)
 
 
 class _MeanLogDet(torch.autograd.Function):

@@ -77,6 +77,11 @@ class QNetwork(Layers):
     def sees_images(self) -> bool:
         return self.form == "pixels" or self.encoder is not None
 
+    @property
+    def is_small(self) -> bool:
+        """Whether a GPU, or even a second thread, would cost it more than it saves."""
+        return not self.sees_images
+
     def encode(self, frames: Array) -> Array:
         """The environment's frames, (n_frames, ...), as the layers take them."""
         return frames if self.encoder is None else latents(self.encoder, as_images(frames, self.bounds)).numpy()

@@ -69,7 +69,8 @@ class FilterBank(Layers):
 
     def drives(self, patches: Tensor) -> Tensor:
         """(n_patches, n_cells), for patches that are already normalised as in training."""
-        return functional.linear(patches.flatten(1), self.filters, self.get_parameter("module.drive.bias"))
+        inputs = patches.flatten(1).to(self.filters.device)
+        return functional.linear(inputs, self.filters, self.get_parameter("module.drive.bias"))
 
 
 class _AsTrained(nn.Module):

@@ -27,7 +27,7 @@ class IndependentComponents(FilterBank):
     def likelihood_gain(self, patches: Tensor, covariance: Tensor) -> float:
         """Bits per cell by which the model describes ``patches`` better than a Gaussian with ``covariance``."""
         sources, filters = self.drives(patches).double(), self.filters.double()
-        factor, failed = torch.linalg.cholesky_ex(filters @ covariance @ filters.T)
+        factor, failed = torch.linalg.cholesky_ex(filters @ covariance.to(filters) @ filters.T)
         if failed:
             return math.nan
         white = torch.linalg.solve_triangular(factor, sources.T, upper=False)

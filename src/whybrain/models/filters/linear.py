@@ -25,6 +25,7 @@ class LinearFilters(FilterBank):
 
     kind = "linear_infomax"
     kernel: Tensor
+    views: Tensor
 
     def __init__(
         self,
@@ -45,7 +46,8 @@ class LinearFilters(FilterBank):
             if n_channels != 1:
                 raise InputError(f"model.form={form} filters grey images. Use data.channels=1.")
             # What each view shows the kernel, as weights on the pixels: (n_filters, *kernel.shape, n_inputs).
-            self.views = _drifts(size, drift_speed) if form == "temporal" else _pixels(size)[None]
+            views = _drifts(size, drift_speed) if form == "temporal" else _pixels(size)[None]
+            self.register_buffer("views", views, persistent=False)
             self.register_buffer("kernel", torch.zeros(self.views.shape[1:-1], dtype=torch.float64))
             start = self.filters[0, : self.kernel.numel()].view(self.kernel.shape).double()
             self.set_kernel(start, torch.zeros(size**2))
@@ -64,7 +66,7 @@ class LinearFilters(FilterBank):
         """The patches' variance at each of the kernel's frequencies. A Hann window keeps their edges out of it."""
         views, axes = self.views, tuple(range(1, self.views.ndim - 1))
         for axis in axes:
-            window = torch.hann_window(views.shape[axis] + 2, periodic=False, dtype=views.dtype)[1:-1]
+            window = torch.hann_window(views.shape[axis] + 2, periodic=False, dtype=views.dtype)[1:-1].to(views)
             views = (views.movedim(axis, -1) * window / window.square().mean().sqrt()).movedim(-1, axis)
         waves = torch.fft.fftn(views, dim=axes, norm="ortho")
         real, imaginary = ((part @ covariance * part).sum(-1) for part in (waves.real, waves.imag))
@@ -78,6 +80,7 @@ class LinearFilters(FilterBank):
     def information(self, covariance: Tensor) -> float:
         """Bits per patch, or per run of frames, with the filters scaled to spend the budget exactly."""
         input_variance, output_variance = self.input_noise**2, self.output_noise**2
+        covariance = covariance.to(self.filters.device)
         if self.form == "dense":
             parts = linear_channel.response_covariances(self.filters.double(), covariance, input_variance, self.budget)
             return float(linear_channel.linear_information(*parts, output_variance))
@@ -107,7 +110,7 @@ class LinearFilters(FilterBank):
         if self.form == "convolutional":
             return torch.fft.fftshift(torch.fft.ifft2(gains).real)
         cepstrum = torch.fft.ifft(gains.clamp_min(0.1 * gains.max()).log()).real  # a stop band would delay it endlessly
-        lags = torch.arange(len(gains))
+        lags = torch.arange(len(gains), device=gains.device)
         folded = cepstrum * torch.where(lags == 0, 1, 1 + torch.sign(len(gains) - 2 * lags))
         return torch.fft.ifft(torch.polar(gains, torch.fft.fft(folded).imag)).real
 

@@ -50,7 +50,7 @@ class Retina(FilterBank):
         """Bits per patch, at these slopes, about patches with this covariance."""
         filters = self.filters.double()
         noise = self.input_noise**2 * filters @ filters.T
-        total = filters @ covariance @ filters.T + noise
+        total = filters @ covariance.to(filters) @ filters.T + noise
         return float(local_information(slopes.detach().double() / self.output_noise, total, noise))
 
 

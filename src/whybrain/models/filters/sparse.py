@@ -38,7 +38,7 @@ class SparseCode(FilterBank):
         """How well the atoms code ``patches``, whitened by the statistics of ``sample``."""
         variances, axes = (part[: min(self.n_components, sample.rank)].float() for part in sample.components)
         inputs = sample.centred(patches) @ axes.T / variances.sqrt()
-        atoms = functional.normalize(self.cells.atoms @ axes.T)
+        atoms = functional.normalize(self.cells.atoms.cpu() @ axes.T)
         codes = sparse_codes(inputs @ atoms.T, atoms @ atoms.T, self.penalty)
         residuals = inputs - codes @ atoms
         return {
@@ -56,4 +56,4 @@ class Competition(nn.Module):
         self.penalty = penalty
 
     def forward(self, drives: Tensor) -> Tensor:
-        return sparse_codes(drives.cpu(), (self.atoms @ self.atoms.T).cpu(), self.penalty).to(drives)
+        return sparse_codes(drives, self.atoms @ self.atoms.T, self.penalty)

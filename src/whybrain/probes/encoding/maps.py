@@ -25,7 +25,7 @@ class MapStore:
         self._origins: dict[str, Tensor] = {}
 
     def add(self, batch: Mapping[str, Tensor]) -> None:
-        maps = {layer: as_map(values.float().cpu()) for layer, values in batch.items()}
+        maps = {layer: as_map(values) for layer, values in batch.items()}
         if not self.maps:
             self._allocate(maps)
         for layer, values in maps.items():

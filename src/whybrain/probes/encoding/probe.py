@@ -11,6 +11,7 @@ from whybrain.core import Array, Model, Recording, Result, score, score_table
 from whybrain.core.figures import Reference
 from whybrain.metrics.encoding.scores import MedianScore, correlations, median_correlation
 from whybrain.metrics.rsa.inference import check_resampling
+from whybrain.models.devices import full_precision
 from whybrain.probes import ranking
 from whybrain.probes.encoding.figures import examples, unit_properties
 from whybrain.probes.encoding.population import Population, gather_population
@@ -34,6 +35,7 @@ METRICS = {
 }
 
 
+@full_precision()
 def encoding(
     model: Model | Sequence[Model],
     recording: Recording,

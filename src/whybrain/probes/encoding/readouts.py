@@ -13,6 +13,7 @@ from whybrain.metrics.encoding.design import Design
 from whybrain.metrics.encoding.fields import candidate_fields, field_design
 from whybrain.metrics.encoding.held_out import Average, Best, HeldOut, cross_validated_ridge
 from whybrain.metrics.encoding.pls import cross_validated_pls
+from whybrain.models.devices import default_device
 from whybrain.probes.encoding.maps import MapStore
 from whybrain.probes.encoding.population import Population
 from whybrain.probes.features import FeatureStore, stream_features
@@ -54,7 +55,7 @@ def layer_designs(
     del store  # so that each layer's features are freed once used
     reduced = [layer for layer, values in features.items() if min(values.shape) > max_rank]
     designs = {
-        layer: Design.from_features(torch.from_numpy(features.pop(layer)), max_rank)
+        layer: Design.from_features(torch.from_numpy(features.pop(layer)), max_rank, default_device())
         for layer in progress(list(features), f"Comparing the stimuli in each layer of {model.name}")
     }
     note = (
@@ -140,13 +141,13 @@ class Readouts:
     def _fit(self, design: Design) -> HeldOut:
         population = self.population
         if self.readout != "pls":
-            return cross_validated_ridge(design, population.targets)
+            return cross_validated_ridge(design.to(default_device()), population.targets)
         scales = torch.tensor(population.units["sd"].to_numpy())
         regions = list(population.regions.values())
         return cross_validated_pls(design, population.targets, self.n_components, regions, scales)
 
     def _add_fields(self, model_name: str, store: MapStore, layers: list[str], average: Average) -> None:
-        maps, rank = [store.maps[layer] for layer in layers], self.max_rank // 2
+        maps, rank = [store.maps[layer].to(default_device()) for layer in layers], self.max_rank // 2
         fields = candidate_fields(maps)
         for each in progress(fields, f"Trying receptive fields on {model_name}"):
             design, least = field_design(each, maps, rank), average.least_evidence

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from whybrain.data.images import from_pixels, to_pixels
 from whybrain.data.splits import Split
 from whybrain.metrics.distortion import bd_rate, ms_ssim, psnr
 from whybrain.metrics.intervals import mean_interval, proportion_interval
+from whybrain.models.devices import placed
 from whybrain.models.vae.network import VAE
 from whybrain.probes.vae.meaning import Judge
 
@@ -56,12 +58,16 @@ def rate_distortion(
     ]
     pictured = np.unique(np.linspace(0, len(images) - 1, N_PICTURED).astype(int))
     rows, ladder = [], [_pictures([images[index] for index in pictured], "Original")]
-    for setting in progress(settings, "Compressing at each setting"):
-        scores, decoded, sizes = _measure(setting, images, judge, kept=None if judge else pictured)
-        rows += scores
-        if setting.model == models[0].name and setting.quality == models[0].module.default_quality:
-            kept = "All levels" if setting.levels is None else f"{setting.levels} level{'s' * (setting.levels > 1)}"
-            ladder.append(_pictures([decoded[index] for index in pictured], f"{kept}: {sizes[pictured].mean():,.0f} B"))
+    with ExitStack() as stack:
+        for model in models:
+            stack.enter_context(placed(model))
+        for setting in progress(settings, "Compressing at each setting"):
+            scores, decoded, sizes = _measure(setting, images, judge, kept=None if judge else pictured)
+            rows += scores
+            if setting.model == models[0].name and setting.quality == models[0].module.default_quality:
+                kept = "All levels" if setting.levels is None else f"{setting.levels} level{'s' * (setting.levels > 1)}"
+                title = f"{kept}: {sizes[pictured].mean():,.0f} B"
+                ladder.append(_pictures([decoded[index] for index in pictured], title))
     table = score_table(rows)
     curves = table.pivot_table("value", ["model", "levels", "quality"], "metric", sort=False).reset_index()
     savings = [row for model in models for row in _savings(curves, model.name, peers)]

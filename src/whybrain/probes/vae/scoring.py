@@ -7,6 +7,7 @@ from whybrain.core.result import combine
 from whybrain.data.batches import ImageBatches
 from whybrain.data.resize import stack_square
 from whybrain.data.splits import Split
+from whybrain.models.devices import placed
 from whybrain.models.vae.network import VAE
 from whybrain.probes.vae.compression import cropped
 from whybrain.probes.vae.levels import level_usage
@@ -22,7 +23,7 @@ MOST_FILES, MOST_PX = 20, 512
 def score_vae(model: VAE, batches: ImageBatches) -> Result:
     network, splits, size = model.module, batches.splits, batches.size
     held_out = batches.held_out(splits.test.sample(N_PATCHES), N_PATCHES)
-    patches = stack_square(held_out, range(len(held_out)), size, network.n_channels).to(network.filters.weight)
+    patches = stack_square(held_out, range(len(held_out)), size, network.n_channels)
     prepared = batches.normalised if batches.data.patches else batches.held_out
     has_families, is_gaussian = len(splits.classes) > 1, network.posterior == "gaussian"
 
@@ -34,15 +35,15 @@ def score_vae(model: VAE, batches: ImageBatches) -> Result:
     if has_families:
         originals = prepared(splits.train.sample(N_JUDGED))
         judge = Judge(random_network(side), cropped(originals, side, network.n_channels))
-    parts = [
-        rate_distortion([model], cropped(files, side, network.n_channels), judge),
-        level_usage(model, patches),
-    ]
-    if is_gaussian and has_families:
-        train, test = (prepared(split.sample(N_JUDGED)) for split in (splits.train, splits.test))
-        parts.append(family_and_sample(model, train, test, size))
-    if is_gaussian:
-        parts.append(variability(model, patches))
+    parts = [rate_distortion([model], cropped(files, side, network.n_channels), judge)]
+    with placed(model):
+        patches = patches.to(network.filters.weight)
+        parts.append(level_usage(model, patches))
+        if is_gaussian and has_families:
+            train, test = (prepared(split.sample(N_JUDGED)) for split in (splits.train, splits.test))
+            parts.append(family_and_sample(model, train, test, size))
+        if is_gaussian:
+            parts.append(variability(model, patches))
     return combine(f"How {model.name} describes held-out images", parts)
 
 

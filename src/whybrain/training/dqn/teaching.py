@@ -13,6 +13,7 @@ import torch
 from whybrain.core import Array, InputError
 from whybrain.data.environments import Environment
 from whybrain.data.experience.demonstration import Demonstration
+from whybrain.models.devices import full_precision
 from whybrain.models.dqn.agent import QNetwork
 from whybrain.probes.dqn.play import play
 from whybrain.runs import Run
@@ -48,6 +49,11 @@ def teach(
     demonstration: Demonstration | None = None,
 ) -> Taught:
     """Train an agent in ``run``'s folder, or continue there. ``demonstration`` stands in for the recipe's file."""
+    if settings.devices != 1:
+        raise InputError(
+            "A deep Q-network cannot be split among processes: it learns from its own play, a small batch at a "
+            "time. Leave out trainer=ddp, and run seeds side by side with -m seed=0,1 hydra/launcher=joblib."
+        )
     if settings.precision == "bf16-mixed":
         raise InputError("bfloat16 is too coarse to tell actions' values apart. Leave out trainer.precision.")
     if recipe.demonstration and not demonstration:
@@ -64,15 +70,14 @@ def teach(
             "model.demonstration": _digest(demonstration),
         }
     )
-    is_small = not agent.sees_images
-    accelerator = "cpu" if is_small and settings.accelerator == "auto" else settings.accelerator
+    accelerator = "cpu" if agent.is_small and settings.accelerator == "auto" else settings.accelerator
     experience = Experience(agent, environment, chosen, seed, run.checkpoint.with_name("replay"), demonstration)
 
     def try_out() -> Array:
         return np.array([episode.score for episode in play(agent, environment, N_EPISODES, seed, in_training=True)[0]])
 
     fallback = Fallback(agent.module, try_out) if chosen.fall_back else None
-    with closing(experience.pool), _without_overheads(is_small):
+    with closing(experience.pool), _without_overheads(agent.is_small), full_precision():
         learner = DQN(agent, chosen, experience.replay.prioritise, fallback)
         settings = replace(settings, accelerator=accelerator, precision="32-true")
         history = fit(learner, experience, settings, run, [experience.progress, *monitors])

@@ -42,7 +42,8 @@ class ICALearner(FilterLearner):
 
     def find_gradients(self, batch: Batch) -> dict[str, Tensor]:
         sources = self.model.drives(batch.images)
-        self.weights.grad = (sources / 2).tanh().T @ sources / len(sources) - torch.eye(len(self.weights))
+        identity = torch.eye(len(self.weights), device=self.device)
+        self.weights.grad = (sources / 2).tanh().T @ sources / len(sources) - identity
         return {"loss": -logistic_log_density(sources).mean() - self.unmixing.slogdet()[1] / len(self.weights)}
 
     def settle(self) -> None:

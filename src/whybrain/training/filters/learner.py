@@ -3,17 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from whybrain.core import InputError
-from whybrain.data.batches import Batch
+from whybrain.data.batches import Batch, ImageBatches
 from whybrain.data.patch_sample import PatchSample
 from whybrain.data.shares import mean_over_processes
 from whybrain.training.data import StepwiseDataModule
 from whybrain.training.learner import Learner
+from whybrain.training.settings import Training
 
 KEPT_BY_DEFAULT = 1 / 2  # of the components: the rest are the spectrum's corners, where aliasing and noise lie
 
@@ -30,6 +32,7 @@ class FilterLearner(Learner, ABC):
     n_steps: int  # by default
     default_size = 16
     needs_batches = True
+    fewest_inputs_for_gpu = 1024  # with smaller patches, a step is a few dozen tiny products
     weights: nn.Parameter
     mean: Tensor
     variances: Tensor
@@ -40,8 +43,8 @@ class FilterLearner(Learner, ABC):
         self.automatic_optimization = False
         self.learning_rate = learning_rate
 
-    def build(self, sample: PatchSample, seed: int) -> None:
-        """Make the model and the optimiser, now that the patches are known."""
+    def build(self, sample: PatchSample, seed: int, mirrored: bool = False) -> None:
+        """Make the model and the optimiser, now that the patches are known, and whether batches are ``mirrored``."""
         self.sample = sample
         self.start(shape=list(sample.shape), standardised=sample.standardised, seed=seed)
         self.optimiser = torch.optim.Adam(self.parameter_groups(), betas=(0.9, 0.99), eps=1e-12, fused=True)
@@ -59,6 +62,20 @@ class FilterLearner(Learner, ABC):
     @abstractmethod
     def settle(self) -> None:
         """Restore the constraints after a step, and give the model its filters."""
+
+    def finish(self, batches: ImageBatches, n_steps: int) -> None:
+        """Any last change to the model. Checkpoints are from before it, so resuming makes it afresh."""
+
+    def suited(self, settings: Training) -> Training:
+        """The settings with each ``auto`` decided: float32, and the CPU for small patches."""
+        if settings.accelerator == "mps" or settings.precision == "bf16-mixed":
+            raise InputError(
+                "Filter banks take determinants in float32 and float64, which rules out trainer.accelerator=mps and "
+                "trainer.precision=bf16-mixed. Leave those out."
+            )
+        if settings.accelerator == "auto" and math.prod(self.sample.shape) < self.fewest_inputs_for_gpu:
+            settings = replace(settings, accelerator="cpu")
+        return replace(settings, precision="32-true")
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """A step moves a row of unit length by about the learning rate, however many inputs it has."""

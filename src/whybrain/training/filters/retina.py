@@ -1,5 +1,6 @@
 """Learning a retina."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -7,7 +8,9 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from whybrain.data.batches import Batch
+from whybrain.core import progress
+from whybrain.data.batches import Batch, ImageBatches
+from whybrain.data.patch_sample import PatchSample
 from whybrain.data.shares import mean_over_processes
 from whybrain.metrics.filters.local_information import local_information
 from whybrain.models.filters.retina import Retina
@@ -35,6 +38,7 @@ class RetinaLearner(FilterLearner):
     title = "A retina"
     idea = "This model sends as much information as it can through noise, on a fixed budget of spikes."
     n_steps = 4000
+    fewest_inputs_for_gpu = 256  # it takes two determinants for every patch
     prices: Tensor
     information = staticmethod(local_information)
 
@@ -52,6 +56,11 @@ class RetinaLearner(FilterLearner):
         self.n_cells, self.input_noise, self.output_noise, self.rate = n_cells, input_noise, output_noise, rate
         self.learn_knee = learn_knee
 
+    def build(self, sample: PatchSample, seed: int, mirrored: bool = False) -> None:
+        if mirrored:  # else a cell gains by facing a tilt that has more variance in the covariance than in the batches
+            sample = replace(sample, train=torch.cat([sample.train, sample.train.flip(-1)]))
+        super().build(sample, seed)
+
     def start(self, **bank: Any) -> None:
         self.model = Retina(self.n_cells, self.input_noise, self.output_noise, self.rate, **bank)
         self.model.cells.log_knees.requires_grad_(self.learn_knee)
@@ -67,7 +76,7 @@ class RetinaLearner(FilterLearner):
         weights, spreads = functional.normalize(self.weights), self._spreads()
         rates, slopes = self.model.cells.rates_and_slopes(self.along_axes(batch) / spreads @ weights.T)
         through = weights * (self.input_noise / spreads)
-        extra_gain = torch.ones(self.n_cells, requires_grad=True)  # its gradient is what gain would buy
+        extra_gain = torch.ones_like(self.prices, requires_grad=True)  # its gradient is what gain would buy
         bits = self.information(slopes * (extra_gain / self.output_noise), weights @ weights.T, through @ through.T)
         relative_rates = rates.mean(0) / self.rate
         (self.prices @ relative_rates - bits).backward()
@@ -81,6 +90,10 @@ class RetinaLearner(FilterLearner):
     def settle(self) -> None:
         self.weights.copy_(functional.normalize(self.weights))
         self.model.set_filters(self.weights / self._spreads() @ self.axes, self.mean)
+
+    def finish(self, batches: ImageBatches, n_steps: int) -> None:
+        batches.load()  # a run that was resumed at its end has not
+        self.model.calibrate(batches[step].images for step in progress(range(n_steps), "Setting the gains"))
 
     def validate(self) -> dict[str, float]:
         rates, slopes = self.model.respond(self.sample.validation[:N_VALIDATION])
