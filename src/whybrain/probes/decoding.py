@@ -78,7 +78,7 @@ def decoding(
     chances = {x.name: x.chance for x in labels if isinstance(x, _Classes)}
     scores = score_table([*rows, *(score("chance", value, label=name, note="") for name, value in chances.items())])
     references = {name: Reference(value, "chance") for name, value in chances.items()}
-    kinds = {"accuracy": "held-out accuracy", "decoding_r": "held-out r"}
+    kinds = {"accuracy": "Held-out accuracy", "decoding_r": "Held-out r"}
     headline = pd.concat(
         [ranking.headline(scores, metric, ["chance"] * (metric == "accuracy"), "label") for metric in kinds],
         ignore_index=True,

@@ -7,24 +7,25 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
-from whybrain.core import Array, InputError, Model, Recording, Responses, Result, choose, score, score_table
-from whybrain.core.figures import Reference
+from whybrain.core import InputError, Model, Recording, Responses, Result, choose, score, score_table
 from whybrain.metrics.rsa.ceilings import repeat_ceiling
 from whybrain.metrics.rsa.comparisons import ComparisonName, comparison_named
 from whybrain.metrics.rsa.inference import Generalise, bootstrap, check_resampling
 from whybrain.metrics.rsa.pairs import MIN_STIMULI, condense, rdm_vector
-from whybrain.metrics.rsa.scoring import Scorer
 from whybrain.models.devices import full_precision
 from whybrain.probes import ranking
 from whybrain.probes.encoding.population import Population, gather_population
 from whybrain.probes.encoding.readouts import DEFAULT_RANK, Prediction, Readout, Readouts
 from whybrain.probes.features import by_name
 from whybrain.probes.ranking import Row
+from whybrain.probes.rsa.analysis import Candidate, score_rows
+from whybrain.probes.rsa.figures import CEILING, ceiling_bands
 from whybrain.probes.rsa.sources import Region, region_rdms
 
 NoiselessDistance: TypeAlias = Literal["correlation", "cosine", "euclidean", "squared_euclidean"]
 
 METRIC = "predicted_rsa"
+CONSTANT = "a predicted or measured RDM is constant"
 
 
 @full_precision()
@@ -78,23 +79,25 @@ def predicted_rsa(
             for comparisons in regions:
                 comparisons.add(name, prediction)
 
-    rows, tests, references = [], [], {}
+    rows: list[Row] = []
+    tests: list[Row] = []
     for comparisons in regions:
-        tests += comparisons.score(comparisons.region.scorer(method), generalise, n_resamples, seed)
-        lower, upper = ceilings = list(comparisons.ceilings(comparison, seed))
-        rows += [*comparisons.rows, *ceilings]
-        if not np.isnan(lower["value"]):
-            references[comparisons.region.name] = Reference(lower["value"], "noise ceiling", until=upper["value"])
+        predictors = (candidate.predictor() for candidate in comparisons.candidates)
+        scorer, generator = comparisons.region.scorer(method), np.random.default_rng(seed)
+        resampled = bootstrap(scorer, predictors, generalise, n_resamples, generator)
+        own = score_rows(comparisons.candidates, resampled, method, CONSTANT, region=comparisons.region.name)
+        ranking.correct(own, "p_above_zero")
+        tests += ranking.pairwise_tests(own, resampled.differences)
+        rows += [*own, *comparisons.ceilings(comparison, seed)]
     scores = score_table(rows)
     headline = ranking.headline(scores, METRIC, ["ceiling_lower", "ceiling_upper"])
     findings = [f"The closest to {x} is {winner}, at {value}." for x, winner, value in ranking.winners(headline)]
-    caption = "The noise ceiling, where repeats give one, is the range in which the true model would score."
     return Result(
         title=f"RSA on predicted responses of {recording.name}",
         summary="An encoding model predicts every unit's response to stimuli that it was not fitted to. This asks "
         f"whether stimuli that are close in those predictions are close in the recording too. {' '.join(findings)}",
         scores=scores,
-        figures=ranking.score_figures(scores, METRIC, method.title, references, caption),
+        figures=ranking.score_figures(scores, METRIC, method.title, ceiling_bands(scores), CEILING),
         metrics={
             METRIC: f"The {method.title} between the predicted RDM and the measured one, averaged over subjects.",
             METRIC + ranking.BEST_LAYER: f"{METRIC} of the layer that predicts the units best within each training "
@@ -124,8 +127,7 @@ class _Comparisons:
     source: Responses
     population: Population
     distance: NoiselessDistance
-    rows: list[Row] = field(default_factory=list)
-    predictors: list[Array] = field(default_factory=list)  # each (n_subjects, n_pairs)
+    candidates: list[Candidate] = field(default_factory=list)
 
     def add(self, model: str, prediction: Prediction) -> None:
         name, shared, fault = self.region.name, self.region.shared, prediction.fault
@@ -140,23 +142,9 @@ class _Comparisons:
                 rdm[:] = rdm_vector(predicted, self.distance)[shared] if len(own) else np.nan
         if np.isnan(rdms).any():
             fault, rdms = f"the {self.distance} distance between some predictions is undefined", 0 * np.nan_to_num(rdms)
-        where: Row = {"model": model, "layer": prediction.layers[name], "region": name}
-        self.rows.append(score(prediction.metric(METRIC), np.nan, **where, note=fault))
-        self.predictors.append(rdms)
-
-    def score(self, scorer: Scorer, generalise: Generalise, n_resamples: int, seed: int) -> list[Row]:
-        """Fill in the rows, and return the tests between them."""
-        scores = bootstrap(scorer, self.predictors, generalise, n_resamples, np.random.default_rng(seed))
-        means = scores.means
-        columns = {"value": means.value, "low": means.low.clip(-1), "high": means.high.clip(max=1)}
-        columns |= {"p_above_zero": means.p_above_zero} if scorer.comparison.zero_by_chance else {}
-        for index, row in enumerate(self.rows):
-            row |= {name: float(values[index]) for name, values in columns.items()}
-            if np.isnan(row["value"]):
-                row["note"] = row["note"] or "a predicted or measured RDM is constant"
-            elif scores.n_degenerate[index]:
-                row["note"] = f"undefined on {scores.n_degenerate[index]} resamples, which were left out"
-        return ranking.run_tests(self.rows, scores.differences)
+        self.candidates.append(
+            Candidate(prediction.metric(METRIC), model, prediction.layers[name], lambda: rdms, fault)
+        )
 
     def ceilings(self, comparison: ComparisonName, seed: int) -> Iterator[Row]:
         """From repeats, not from other subjects: each subject has predictions of its own."""

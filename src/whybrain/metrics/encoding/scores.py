@@ -4,8 +4,9 @@ Pooling folds lowers r, most where it is small: a fold with high responses is pr
 with a low mean. So intervals and tests are made for r within folds, where that mean plays no part.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -56,20 +57,25 @@ def _deviations(values: Tensor, folds: Tensor | None) -> Tensor:
 class PooledEstimate(NamedTuple):
     """A score over pooled folds. Its interval is that within folds, stretched if need be to hold it."""
 
-    value: float
+    value: Any  # a number, or an array of them
     within_folds: Estimate
 
-    @property
-    def low(self) -> float:
-        return float(np.minimum(self.within_folds.low, self.value))
+    @classmethod
+    def stack(cls, estimates: Sequence["PooledEstimate"]) -> "PooledEstimate":
+        values, *within_folds = np.transpose([(value, *astuple(within)) for value, within in estimates])
+        return cls(values, Estimate(*within_folds))
 
     @property
-    def high(self) -> float:
-        return float(np.maximum(self.within_folds.high, self.value))
+    def low(self) -> Any:
+        return np.minimum(self.within_folds.low, self.value)
 
     @property
-    def p_two_sided(self) -> float:
-        return float(self.within_folds.p_two_sided)
+    def high(self) -> Any:
+        return np.maximum(self.within_folds.high, self.value)
+
+    @property
+    def p_two_sided(self) -> Any:
+        return self.within_folds.p_two_sided
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ def examples(suffix: str, units: pd.DataFrame, predictions: Tensor, population: 
             marks: list[Mark] = [Points(predicted, measured[shown]), Line(span, span, colour="grey", style="dashed")]
             name, r = units.loc[unit[0], ["unit", "r"]]
             title = f"{region}, {title} unit ({name}): r = {r:.2f}"
-            panels.append(Panel(marks, title=title, x="predicted response", y="measured response"))
+            panels.append(Panel(marks, title=title, x="Predicted response", y="Measured response"))
     return Figure(
         f"predicted_against_measured{suffix}",
         f"{units['model'].iloc[0]}: predicted against measured responses",
@@ -57,17 +57,17 @@ def unit_properties(suffix: str, units: pd.DataFrame, layers: Sequence[str]) -> 
 
 def _region_panels(region: str, units: pd.DataFrame, layers: Sequence[str]) -> Iterator[Panel]:
     counts = units["preferred_layer"].value_counts().reindex(layers, fill_value=0)
-    yield Panel([Bars(list(layers), counts.to_numpy())], title=region, x="preferred layer", y="units")
+    yield Panel([Bars(list(layers), counts.to_numpy())], title=region, x="Preferred layer", y="Units")
 
     shown = units.iloc[_spaced(len(units), MAX_POINTS)]
     marks: list[Mark]
     if shown["reliability"].notna().any():
         diagonal = Line([0, 0.5, 1], [0, 0.5, 1], colour="grey", style="dashed")
         marks = [Points(np.sqrt(shown["reliability"].to_numpy()), shown["r"].to_numpy()), diagonal]
-        yield Panel(marks, title=region, x="the unit's noise ceiling (r)", y="held-out r")
+        yield Panel(marks, title=region, x="The unit's noise ceiling (r)", y="Held-out r")
     else:
         marks = [Line(np.linspace(0, 100, len(shown)), np.sort(shown["r"]), style="marked")]
-        yield Panel(marks, title=region, x="units (percentile)", y="held-out r")
+        yield Panel(marks, title=region, x="Units (percentile)", y="Held-out r")
 
     if "field_x" in units:
         x, y, size = units.nlargest(MAX_OUTLINES, "r")[["field_x", "field_y", "field_size"]].to_numpy().T[..., None]

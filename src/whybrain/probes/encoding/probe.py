@@ -9,7 +9,7 @@ import pandas as pd
 
 from whybrain.core import Array, Model, Recording, Result, score, score_table
 from whybrain.core.figures import Reference
-from whybrain.metrics.encoding.scores import MedianScore, correlations, median_correlation
+from whybrain.metrics.encoding.scores import MedianScore, PooledEstimate, correlations, median_correlation
 from whybrain.metrics.rsa.inference import check_resampling
 from whybrain.models.devices import full_precision
 from whybrain.probes import ranking
@@ -95,7 +95,7 @@ def encoding(
         title=f"Encoding models of {recording.name}",
         summary=_summary(headline, ceilings, population),
         scores=scores,
-        figures=[*ranking.score_figures(scores, "encoding_r", "median held-out r", references, caption), *figures],
+        figures=[*ranking.score_figures(scores, "encoding_r", "Median held-out r", references, caption), *figures],
         metrics={name: text for name, text in METRICS.items() if name in set(scores["metric"])},
         notes=[readouts.method, *board.methods(), *population.notes, *readouts.notes, *recording.notes],
         tables={"units": pd.concat(tables, ignore_index=True).drop(columns="index")}
@@ -149,7 +149,8 @@ class _Scoreboard:
             yield score("encoding_ceiling", np.sqrt(reliability), region=region, note=note)
 
     def run_tests(self) -> pd.DataFrame:
-        return pd.DataFrame(ranking.run_tests(self.rows, lambda a, b: (self.medians[a] - self.medians[b]).estimate))
+        ranking.correct(self.rows, "p_above_zero")
+        return pd.DataFrame(ranking.pairwise_tests(self.rows, self._differences))
 
     def methods(self) -> Iterator[str]:
         for region, own in self.population.regions.items() if self.n_resamples else ():
@@ -159,6 +160,10 @@ class _Scoreboard:
                 f"{'subjects' if many else 'units, taken as independent, of the same subjects'} (a two-factor "
                 f"bootstrap, {self.n_resamples:,} resamples). The p-values are corrected by Holm's method."
             )
+
+    def _differences(self, first: Array, second: Array) -> PooledEstimate:
+        pairs = zip(first, second, strict=True)
+        return PooledEstimate.stack([(self.medians[a] - self.medians[b]).estimate for a, b in pairs])
 
     def _append(self, metric: str, value: float, *bounds: Any, note: str = "", **where: Any) -> None:
         reliability = self._reliability(where["region"])

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, combinations
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +13,15 @@ from whybrain.core import Array, progress, score
 from whybrain.metrics.rsa.ceilings import Ceiling, repeat_ceiling, subject_ceiling, unavailable
 from whybrain.metrics.rsa.comparisons import COMPARISONS, Comparison, ComparisonName
 from whybrain.metrics.rsa.distances import Distance
-from whybrain.metrics.rsa.inference import Estimate, Generalise, Scores, bootstrap
+from whybrain.metrics.rsa.inference import Generalise, Scores, bootstrap
 from whybrain.metrics.rsa.layer_mixing import MIN_STIMULI_TO_FOLD, LayerMixer
 from whybrain.metrics.rsa.scoring import Scorer
-from whybrain.metrics.rsa.significance import Correction, adjust, permutation_test
+from whybrain.metrics.rsa.significance import Correction, permutation_test
+from whybrain.probes import ranking
+from whybrain.probes.ranking import Row
 from whybrain.probes.rsa.sources import Layer, Region
 
-Row = dict[str, Any]
+CONSTANT = "the layer's or a subject's RDM is constant"
 
 
 @dataclass(frozen=True)
@@ -86,20 +88,21 @@ class RegionAnalysis:
         ceiling = ceiling or from_subjects
         candidates = [*self._each_layer("rsa", region), *self._mixtures(scorer)]
         scores = self._bootstrap(scorer, candidates, others)
-        rows = self._rows(candidates, scores, region=region.title)
+        rows = score_rows(candidates, scores, settings.method, region=region.title)
         if others is not None:
             shortfall = scores.differences(len(candidates), range(len(candidates)))
-            self._add_column(rows, "p_below_ceiling", shortfall.p_above_zero)
+            self._add_p_values(rows, "p_below_ceiling", shortfall.p_above_zero)
         if settings.n_permutations:
             rdms = [layer.scorable for layer in self.layers]
             p_values = permutation_test(scorer, rdms, settings.n_permutations, self._generator())
-            self._add_column(rows[: len(rdms)], "p_permutation", p_values)
+            self._add_p_values(rows, "p_permutation", p_values)
         if ceiling.reliability > 0 and settings.method.is_cosine:
             for row in rows:
                 row["explained"] = row["value"] * abs(row["value"]) / ceiling.reliability
-        self.findings.scores += rows
+        self._add_scores(rows)
         self._add_ceiling(ceiling, region=region.title)
-        self._add_pairwise_tests(candidates, scores)
+        if tests := list(ranking.pairwise_tests(rows, scores.differences, settings.correction)):
+            self.findings.tables["pairwise_tests"] += tests
         for layer, values in zip(self.layers, scores.by_subject, strict=False):
             where = {"model": layer.model, "layer": layer.name, "region": region.title}
             for subject, value in zip(region.subjects, values, strict=True):
@@ -111,7 +114,7 @@ class RegionAnalysis:
         candidates = self._each_layer("rsa_partial", region)
         scores = self._bootstrap(scorer, candidates)
         undefined = "the control leaves nothing of the layer's or the region's RDM"
-        self.findings.scores += self._rows(candidates, scores, undefined, region=region.title)
+        self._add_scores(score_rows(candidates, scores, self.settings.method, undefined, region=region.title))
 
     def _follow_over_time(self, times: Array, rdms: Array) -> None:
         scorer = self.region.scorer(self.settings.method)
@@ -119,10 +122,9 @@ class RegionAnalysis:
         for time, subjects in progress(zip(times, rdms, strict=True), "Following time", len(times)):
             now = replace(scorer, subjects=self.region.restrict(subjects))
             where: Row = {"region": self.region.name, "time": float(time)}
-            rows += self._rows(candidates, self._bootstrap(now, candidates), adjusted=False, **where)
+            rows += score_rows(candidates, self._bootstrap(now, candidates), self.settings.method, **where)
             self._add_ceiling(subject_ceiling(now)[0], **where)
-        self._add_column(rows, "p_above_zero", np.array([row.get("p_above_zero", np.nan) for row in rows]))
-        self.findings.scores += rows
+        self._add_scores(rows)
 
     def _each_layer(self, metric: str, region: Region) -> list[Candidate]:
         def restricted(layer: Layer) -> Array:
@@ -150,53 +152,22 @@ class RegionAnalysis:
                 for layer, share in zip(layers, shares, strict=True):
                     where = {"model": model, "layer": layer.name, "region": self.region.title}
                     self.findings.tables["layer_weights"].append({"metric": metric, **where, "share": share})
-                name = layers[shares.argmax()].name if metric == "rsa_best_layer" else "all"
+                name = layers[shares.argmax()].name if metric == "rsa_best_layer" else ranking.ALL_LAYERS
                 yield Candidate(metric, model, name, partial(mixer.predict, rdms, weights))
 
     def _bootstrap(self, scorer: Scorer, candidates: list[Candidate], last: Array | None = None) -> Scores:
         predictors = chain((candidate.predictor() for candidate in candidates), [] if last is None else [last])
         return bootstrap(scorer, predictors, self.settings.generalise, self.settings.n_resamples, self._generator())
 
-    def _rows(
-        self,
-        candidates: list[Candidate],
-        scores: Scores,
-        undefined: str = "the layer's or a subject's RDM is constant",
-        adjusted: bool = True,
-        **where: Any,
-    ) -> list[Row]:
-        means, rows = scores.means, []
-        bounds = zip(means.value, means.low.clip(-1), means.high.clip(max=1), strict=True)
-        for candidate, numbers, n_degenerate in zip(candidates, bounds, scores.n_degenerate, strict=False):
-            note = f"undefined on {n_degenerate} resamples, which were left out" if n_degenerate else ""
-            if n_degenerate and np.isnan(numbers[1]):
-                note = "no interval: too few stimuli to resample"
-            note = candidate.fault or (undefined if np.isnan(numbers[0]) else note)
-            names = {"model": candidate.model, "layer": candidate.layer, **where}
-            rows.append(score(candidate.metric, *numbers, **names, note=note))
-        if self.settings.method.zero_by_chance:
-            self._add_column(rows, "p_above_zero", means.p_above_zero[: len(rows)], adjusted)
-        return rows
+    def _add_p_values(self, rows: list[Row], column: str, p_values: Array) -> None:
+        for row, p_value in zip(rows, p_values, strict=False):
+            if not np.isnan(p_value):
+                row[column] = p_value
+        ranking.correct(rows, column, self.settings.correction)
 
-    def _add_column(self, rows: list[Row], name: str, p_values: Array, adjusted: bool = True) -> None:
-        """Add p-values where there are any, with each metric's rows as one family of tests."""
-        metrics = np.array([row["metric"] for row in rows])
-        for metric in np.unique(metrics):
-            family = np.flatnonzero((metrics == metric) & ~np.isnan(p_values))
-            corrected = adjust(p_values[family], self.settings.correction if adjusted else "none")
-            for index, p_value in zip(family, corrected, strict=True):
-                rows[index][name] = p_value
-
-    def _add_pairwise_tests(self, candidates: list[Candidate], scores: Scores) -> None:
-        tested = np.flatnonzero(~np.isnan(scores.means.standard_error[: len(candidates)]))
-        for metric in dict.fromkeys(candidate.metric for candidate in candidates):
-            if pairs := list(combinations([i for i in tested if candidates[i].metric == metric], 2)):
-                numbers = _test_columns(scores.differences(*np.transpose(pairs)), self.settings.correction)
-                for (a, b), row in zip(pairs, numbers, strict=True):
-                    first = {"model": candidates[a].model, "layer": candidates[a].layer}
-                    second = {"other_model": candidates[b].model, "other_layer": candidates[b].layer}
-                    where = {"metric": metric, "region": self.region.title, **first, **second}
-                    self.findings.tables["pairwise_tests"].append(where | row)
+    def _add_scores(self, rows: list[Row]) -> None:
+        ranking.correct(rows, "p_above_zero", self.settings.correction)
+        self.findings.scores += rows
 
     def _add_ceiling(self, ceiling: Ceiling, **where: Any) -> None:
         values = {"ceiling_lower": ceiling.lower, "ceiling_upper": ceiling.upper}
@@ -208,8 +179,20 @@ class RegionAnalysis:
         return np.random.default_rng(self.settings.seed)
 
 
-def _test_columns(differences: Estimate, correction: Correction) -> Iterator[Row]:
-    p_values = differences.p_two_sided
-    columns = {"difference": differences.value, "low": differences.low, "high": differences.high}
-    columns |= {"p_uncorrected": p_values, "p": adjust(p_values, correction)}
-    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+def score_rows(
+    candidates: Sequence[Candidate], scores: Scores, method: Comparison, undefined: str = CONSTANT, **where: Any
+) -> list[Row]:
+    """A row for each candidate. Its ``p_above_zero`` is not yet corrected."""
+    means, rows = scores.means, []
+    bounds = zip(means.value, means.low.clip(-1), means.high.clip(max=1), strict=True)
+    for candidate, numbers, n_degenerate, p_value in zip(
+        candidates, bounds, scores.n_degenerate, means.p_above_zero, strict=False
+    ):
+        note = f"undefined on {n_degenerate} resamples, which were left out" if n_degenerate else ""
+        if n_degenerate and np.isnan(numbers[1]):
+            note = "no interval: too few stimuli to resample"
+        note = candidate.fault or (undefined if np.isnan(numbers[0]) else note)
+        tested = {"p_above_zero": p_value} if method.zero_by_chance and not np.isnan(p_value) else {}
+        names = {"model": candidate.model, "layer": candidate.layer, **where}
+        rows.append(score(candidate.metric, *numbers, **names, note=note, **tested))
+    return rows

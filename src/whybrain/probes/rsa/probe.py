@@ -12,6 +12,7 @@ from whybrain.metrics.rsa.inference import MAX_RESAMPLES, Generalise, check_resa
 from whybrain.metrics.rsa.pairs import MIN_STIMULI
 from whybrain.metrics.rsa.scoring import check_allows_control
 from whybrain.metrics.rsa.significance import Correction
+from whybrain.probes import ranking
 from whybrain.probes.features import by_name, layer_features, stream_features
 from whybrain.probes.rsa import wording
 from whybrain.probes.rsa.analysis import Findings, RegionAnalysis, Settings
@@ -23,7 +24,6 @@ MAX_GIGABYTES = 7
 WORKING_COPIES, COPIES_PER_SUBJECT = 14, 12  # float32 RDMs' worth, while a region is analysed
 MAX_RESAMPLED_SCORES = 50_000_000
 MAX_LAYERS = 1000  # every two are tested against each other
-HEADLINE = ["rsa_reweighted", "rsa_best_layer", "ceiling_lower", "ceiling_upper"]
 
 
 def rsa(
@@ -94,7 +94,8 @@ def rsa(
         RegionAnalysis(region, layers, settings, findings).run(nuisance)
 
     scores = score_table(findings.scores)
-    headline = _headline(scores)
+    untimed = scores[scores["time"].isna()] if "time" in scores else scores
+    headline = ranking.headline(untimed, "rsa", ["ceiling_lower", "ceiling_upper"])
     return Result(
         title=f"RSA on {recording.name}",
         summary=wording.summary(headline, len(recording.stimulus_ids)),
@@ -145,14 +146,3 @@ def _check_size(n_layers: int, recording: Recording, n_resamples: int) -> None:
             f"need {gigabytes:.1f} GB, past the limit of {MAX_GIGABYTES} GB. Use fewer layers or subjects, "
             f"or at most {int(n_stimuli * (MAX_GIGABYTES / gigabytes) ** 0.5):,} stimuli."
         )
-
-
-def _headline(scores: pd.DataFrame) -> pd.DataFrame:
-    """For each region, the models from best to worst, then the ceiling."""
-    rows = scores[scores["metric"].isin(HEADLINE)]
-    rows = rows[rows["time"].isna()] if "time" in rows else rows
-    rows = rows.sort_values("value", ascending=False, kind="stable")
-    rows = rows.sort_values("metric", key=lambda metrics: metrics.map(HEADLINE.index), kind="stable")
-    order = list(scores["region"].unique())
-    rows = rows.sort_values("region", key=lambda regions: regions.map(order.index), kind="stable")
-    return rows[["metric", "value", "low", "high", "model", "layer", "region", "note"]].reset_index(drop=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from whybrain.core import listed
+from whybrain.probes import ranking
 from whybrain.probes.rsa.analysis import Settings
+from whybrain.probes.rsa.figures import ceiling_bands
 from whybrain.probes.rsa.sources import Region
 
 CORRECTIONS = {
@@ -37,18 +38,13 @@ def summary(headline: pd.DataFrame, n_stimuli: int) -> str:
         "Representational similarity analysis asks whether stimuli that evoke similar responses in a brain "
         f"region also do so in a model's layer. Here it compares all pairs of {n_stimuli:,} stimuli."
     ]
-    for region, rows in headline.dropna(subset="value").groupby("region", sort=False):
-        if (best := rows[rows["metric"] == "rsa_best_layer"]).empty:
-            continue
-        top, values = best.iloc[0], rows.groupby("metric")["value"].first()
-        interval = "" if np.isnan(top["low"]) else f" (95% interval {top['low']:.3f} to {top['high']:.3f})"
-        ceiling = "it has no noise ceiling"
-        if "ceiling_lower" in values:
-            ceiling = f"the true model would score {values['ceiling_lower']:.3f} to {values['ceiling_upper']:.3f}"
-        sentences.append(
-            f"The closest to {region} is {top['layer']} of {top['model']}, with a cross-validated score of "
-            f"{top['value']:.3f}{interval}; {ceiling}."
+    bands = ceiling_bands(headline)
+    for region, winner, value in ranking.winners(headline[headline["metric"] == "rsa_best_layer"]):
+        band = bands.get(region)
+        ceiling = (
+            f"the true model would score {band.value:.3f} to {band.until:.3f}" if band else "it has no noise ceiling"
         )
+        sentences.append(f"The closest to {region} is {winner}, with a cross-validated score of {value}; {ceiling}.")
     return " ".join(sentences)
 
 
