@@ -1,5 +1,9 @@
+import subprocess
+import sys
 from contextlib import closing
+from dataclasses import replace
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -77,6 +81,36 @@ def test_minatar_plays_as_its_own_package_does():
         step = pool.step(np.array([0]), np.array([action]), None)
         assert game.act(action) == (step.rewards[0], step.terminated[0])
         np.testing.assert_array_equal(pool.frames[0], game.state())
+
+
+@pytest.mark.parametrize("game", ["Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"])
+def test_a_minatar_episode_owes_nothing_to_the_one_before(game):
+    pool, actions = open_pool(Environment(f"MinAtar/{game}-v0"), 2), np.random.default_rng(0).integers(6, size=150)
+    pool.start(0, 1, actions[::-1])
+    for copy in (0, 1):
+        pool.start(copy, 7, actions)
+    assert pool.lengths[0] == pool.lengths[1]
+    np.testing.assert_array_equal(*pool.frames)
+
+
+@pytest.mark.parametrize("name", ["MinAtar/Breakout-v0", "ALE/Pong-v5", "FrozenLake-v1", "whybrain/Cliff-v0"])
+def test_the_wrappers_that_an_id_was_registered_with_are_kept(name, monkeypatch):
+    Environment(name).step_limit()  # registers its family
+    pays_seven = gymnasium.wrappers.ClipReward.wrapper_spec(min_reward=7, max_reward=7)
+    spec = replace(gymnasium.spec(name), id="Mine-v0", additional_wrappers=(pays_seven,))
+    monkeypatch.setitem(gymnasium.registry, "Mine-v0", spec)
+    with closing(open_pool(Environment("Mine-v0"), 1)) as pool:
+        pool.start(0, 0, [0])
+        assert pool.returns[0] == 7
+    assert Environment("Mine-v0").task() is None
+    with closing(Environment("Mine-v0").make(1)) as envs:
+        envs.reset(seed=0)
+        assert envs.step(np.zeros(1, int))[1] == 7
+
+
+def test_an_older_atari_id_is_found_in_a_new_process():
+    code = "from whybrain.data.environments import Environment; assert Environment('Pong-v4').is_atari"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_the_door_opens_only_with_the_key_and_chance_does_not_find_the_goal():

@@ -14,12 +14,13 @@ ATARI_SKIP = 4
 
 
 def register_games(name: str) -> None:
-    """Register the family of games that the id ``name`` belongs to, if it does."""
+    """Register the family of games that the id ``name`` may belong to. Atari's older ids, as Pong-v4, do not say."""
     if name.startswith("MinAtar/") and "MinAtar/Breakout-v0" not in gymnasium.registry:
         _require(name, "minatar", ["minatar"])
         import_module("minatar.gym").register_envs()
     elif name.startswith("ALE/") or "NoFrameskip" in name:
         _require(name, "atari", ["ale_py", "cv2"])
+    if ("/" not in name or name.startswith("ALE/")) and name not in gymnasium.registry and find_spec("ale_py"):
         ale = import_module("ale_py")
         ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
 
@@ -41,7 +42,7 @@ class MinAtar(gymnasium.Wrapper):
     """
 
     def __init__(self, env: gymnasium.Env) -> None:
-        super().__init__(env.unwrapped)
+        super().__init__(env)
         self.game = self.get_wrapper_attr("game")
         self.game.seed(0)  # from here on, the game and its sticky actions share one generator
         self.protocol = f"sticky actions {self.game.sticky_action_prob:g}"

@@ -97,16 +97,23 @@ class Environment:
     def make(self, n_animals: int) -> VectorEnv:
         """``n_animals`` copies, whose episodes all end."""
         self.make_one().close()  # names any mistake
-        return gymnasium.make_vec(self._spec(), n_animals, max_episode_steps=self.step_limit(), **self.options)
+        spec = self._spec()
+        # Another package's own vector environment may reset in another way than on the step after an episode's last.
+        mode = None if family(spec) == "whybrain" and not spec.additional_wrappers else "sync"
+        return gymnasium.make_vec(spec, n_animals, mode, max_episode_steps=self.step_limit(), **self.options)
 
     def make_one(self, **more_options: Any) -> gymnasium.Env:
-        """One copy, with a game's standard preprocessing. Its episodes are not cut off."""
+        """One copy, whose episodes are not cut off. Atari gets the standard preprocessing, unless it has wrappers."""
         spec, options = self._spec(), self.options | more_options
         make: Callable[..., gymnasium.Env] = partial(
             gymnasium.make, spec, max_episode_steps=-1, disable_env_checker=True
         )
         try:
-            if family(spec) == "ale_py" and options.get("obs_type") != "ram":
+            if (
+                family(spec) == "ale_py"
+                and (spec.kwargs | options).get("obs_type") != "ram"
+                and not spec.additional_wrappers
+            ):
                 return Atari(make(**{"frameskip": 1, "obs_type": "grayscale"} | options))
             return MinAtar(make(**options)) if family(spec) == "minatar" else make(**options)
         except InputError:
@@ -120,6 +127,8 @@ class Environment:
 
     def task(self) -> MarkovTask | None:
         """Its table of transitions, where it has one: ours, or a ``P`` as in Gymnasium's toy worlds."""
+        if self._spec().additional_wrappers:  # they may change what the table says
+            return None
         with self.make_one() as wrapped:
             env: Any = wrapped.unwrapped
         if isinstance(env, WorldEnv):
