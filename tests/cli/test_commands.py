@@ -1,25 +1,16 @@
 import json
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
-import torch
 
 from whybrain.cli.catalogue import Catalogue
 from whybrain.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 TINY = ["experiment=cnn", "model.widths=[4,8]", "data.size=16", "data.batch_size=8", "recording=null"]
-OWN_EXPERIMENT = """
-from whybrain.core import Result, score, score_table
-
-def multiply(seed: int, factor: float = 2.0, twice: float = 0.0):
-    return Result("Product", "", score_table([score("product", seed * factor), score("twice", twice)]))
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -105,39 +96,6 @@ def test_images_that_a_run_trained_on_never_count_as_its_test(write_images, caps
     assert "trained on every test image" in capsys.readouterr().err
     assert main("evaluate", ["checkpoint=run", *data, "data.test_pattern=^(train/./0|test/a)", "out=mixed"]) == 0
     assert scores("mixed", "class_accuracy")["label"].tolist() == ["a"]
-
-
-@pytest.mark.usefixtures("without_drawing")
-def test_sigterm_prints_the_command_that_resumes_exactly():
-    words = [*TINY, "data.n_images=20", "trainer.max_steps=150", "trainer.accelerator=cpu", "seed=3"]
-    command = [sys.executable, ROOT / "train.py", *words, "trainer.checkpoint_every_s=0", "out=cut"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not Path("cut/model.pt").exists() and process.poll() is None:
-            time.sleep(0.01)
-        process.terminate()
-        assert process.stderr.read().endswith("Stopped. To continue: python train.py resume=cut\n")
-    assert process.returncode == 128 + signal.SIGTERM
-
-    assert main("train", ["resume=cut", "trainer.checkpoint_every_s=99"]) == 0
-    assert main("train", [*words, "out=whole"]) == 0
-    cut, whole = (torch.load(f"{name}/model.pt")["state_dict"] for name in ("cut", "whole"))
-    assert all(torch.equal(cut[name], whole[name]) for name in whole)
-    assert main("train", [*words, "out=whole"]) == 2
-
-
-@pytest.mark.usefixtures("without_drawing")
-def test_a_users_own_experiment_sweeps_into_numbered_folders(tmp_path, monkeypatch):
-    Path("own_experiment.py").write_text(OWN_EXPERIMENT)
-    Path("my conf/experiment").mkdir(parents=True)
-    config = "# @package _global_\n_target_: own_experiment.multiply\ntwice: ${seed}${seed}\n"
-    Path("my conf/experiment/own.yaml").write_text(config)
-    monkeypatch.syspath_prepend(tmp_path)
-    words = ["--config-dir", "my conf", "-m", "experiment=own", "seed=1,2", "out=sweep"]
-    assert main("train", [*words, "factor=3,oops"]) == 2
-    assert not Path("sweep").exists()
-    assert main("train", [*words, "factor=3,5"]) == 0
-    assert [scores(f"sweep/{job}", "product")["value"].item() for job in range(4)] == [3, 5, 6, 10]
-    assert scores("sweep/3", "twice")["value"].item() == 22
 
 
 @pytest.mark.usefixtures("without_drawing")

@@ -18,8 +18,7 @@ def quieten() -> None:
         warnings.simplefilter("ignore")
         logging.disable(logging.WARNING)
         os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-    if not callable(signal.getsignal(signal.SIGTERM)):  # submitit has its own plan for it
-        signal.signal(signal.SIGTERM, raise_stopped)
+    signal.signal(signal.SIGTERM, raise_stopped)
 
 
 def exit_status(work: Callable[[], None]) -> int:

@@ -155,7 +155,7 @@ def _compose(
             config = hydra.compose(catalogue.command, [catalogue.search_path(), *chosen], return_hydra_config=True)
         taken = {group: config.hydra.runtime.choices.get(group) for group in catalogue.groups}
         with open_dict(config):
-            for key in ("hydra", *dropped):
+            for key in ("hydra", *(group for group in dropped if taken[group])):
                 config.pop(key, None)
         for key, text in values.items():  # so that a config's ${key} follows what was typed
             if key.replace(".", "_").isidentifier() and "${" not in text and OmegaConf.select(config, key) is not None:

@@ -23,7 +23,7 @@ from omegaconf import DictConfig
 
 from whybrain.cli import stopping
 from whybrain.cli.catalogue import Catalogue
-from whybrain.cli.exits import explained, quieten
+from whybrain.cli.exits import explained
 from whybrain.cli.jobs import Job, plan
 from whybrain.cli.running import run_job
 from whybrain.core import InputError, TrainingError, choose, listed
@@ -40,15 +40,13 @@ class Task:
     catalogue: Catalogue
     words: list[list[str]]
     titles: list[str]
-    launcher: str
+    under_joblib: bool
 
     def __call__(self, config: DictConfig) -> tuple[str, bool] | None:
         """Nothing, or the error that ended the job and whether it was the user's mistake."""
-        if self.launcher != "BasicLauncher":
-            quieten()
         print(self.titles[config.job], flush=True)
         try:
-            with stopping.in_a_worker() if self.launcher == "JoblibLauncher" else nullcontext():
+            with stopping.in_a_worker() if self.under_joblib else nullcontext():
                 self.catalogue.import_users_code()
                 run_job(*plan(self.catalogue, self.words[config.job], sweep=False))
         except InputError as error:
@@ -62,10 +60,10 @@ class Task:
 def launch(jobs: Sequence[Job], root: Path, catalogue: Catalogue, hydra_words: list[str]) -> None:
     """Run every job, and then raise one error for those that failed."""
     config, context = _configured(root, catalogue, hydra_words)
-    kind = config.hydra.launcher._target_.rpartition(".")[2]
+    under_joblib = config.hydra.launcher._target_.endswith("JoblibLauncher")
     titles = [f"{job.run.folder}: {job.swept}".removesuffix(": ") for job in jobs]
-    task = Task(catalogue, [job.words for job in jobs], titles, kind)
-    if kind == "JoblibLauncher":
+    task = Task(catalogue, [job.words for job in jobs], titles, under_joblib)
+    if under_joblib:
         config.hydra.launcher.n_jobs = min(len(jobs), joblib.effective_n_jobs(config.hydra.launcher.n_jobs))
     launcher = Plugins.instance().instantiate_launcher(context, task, config)
     for job in jobs:
@@ -73,9 +71,9 @@ def launch(jobs: Sequence[Job], root: Path, catalogue: Catalogue, hydra_words: l
             job.run.queue()
     if "submitit_folder" in config.hydra.launcher:
         logs = str(config.hydra.launcher.submitit_folder).removesuffix("/%j")
-        print(f"Waiting for {len(jobs)} jobs, whose output goes to {logs}. On Slurm they outlive this command.")
+        print(f"Waiting for the jobs, whose output goes to {logs}. On Slurm they outlive this command.")
     try:
-        with stopping.through_workers([job.run.folder for job in jobs]) if kind == "JoblibLauncher" else nullcontext():
+        with stopping.through_workers([job.run.folder for job in jobs]) if under_joblib else nullcontext():
             returns = launcher.launch([[f"+job={number}"] for number in range(len(jobs))], initial_job_idx=0)
     except Exception as error:
         raise TrainingError(f"The launcher failed: {str(error).strip()}") from error

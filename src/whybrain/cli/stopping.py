@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from whybrain.cli.exits import raise_stopped
+from whybrain.cli.exits import quieten, raise_stopped
 from whybrain.core.errors import Stopped
 from whybrain.runs import Run
 
@@ -42,6 +42,7 @@ def in_a_worker() -> Iterator[None]:
     if multiprocessing.parent_process() is None:  # joblib needs no workers for one job at a time
         yield
         return
+    quieten()
     _handle_stops(raise_stopped, raise_stopped)
     try:
         yield

@@ -13,6 +13,7 @@ from whybrain.core.figures import Figure, Line, Mark, Panel, Pictures, Points
 from whybrain.core.result import NUMBER_COLUMNS, SCORE_COLUMNS
 from whybrain.metrics.intervals import mean_interval
 from whybrain.runs import Run
+from whybrain.runs.results import read_scores
 
 MOST_PANELS, MOST_LINES, MOST_GALLERIES, FILTERS_SHOWN = 9, 12, 6, 25
 FILTERS = "filters/1/1/images"  # in arrays.npz, for the filter banks and the CNN
@@ -27,13 +28,13 @@ class Sweep:
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> "Sweep":
-        choices = _varied([run.record.choices for run in runs])
-        settings = _varied([run.record.config for run in runs])
-        if not choices.empty:  # an option brings settings of its own: keep only those that vary beside it
-            varies_within = settings.astype(str).groupby([choices[group] for group in choices]).nunique().gt(1).any()
-            settings = settings.loc[:, varies_within]
-        table = pd.concat([choices, settings], axis=1)
-        return cls(runs, table.rename(columns=lambda key: f"{key}=" if key in SCORE_COLUMNS else key))
+        choices = _flat([run.record.choices for run in runs])
+        table = choices.join(_flat([run.record.config for run in runs]).drop(columns=list(choices), errors="ignore"))
+        kept: list[str] = []
+        for key in table:  # those that follow from others, as an option's own settings do, would say nothing new
+            if (table.groupby(kept)[key].nunique().max() if kept else table[key].nunique()) > 1:
+                kept.append(key)
+        return cls(runs, table[kept].rename(columns=lambda key: f"{key}=" if key in SCORE_COLUMNS else key))
 
     def labels(self, with_seeds: bool = False) -> list[str]:
         """For each run, the words that set it apart."""
@@ -56,7 +57,7 @@ def finished_in(folder: str) -> tuple[list[Run], list[str]]:
 def summarise(sweep: Sweep, metrics: Sequence[str] | None = None) -> Result:
     """Every score against the swept settings. Jobs that differ only in their seeds are averaged."""
     keys = list(sweep.settings)
-    tables = [_scores(run).assign(seed=run.record.seed, job=run.folder.name) for run in sweep.runs]
+    tables = [read_scores(run.folder).assign(seed=run.record.seed, job=run.folder.name) for run in sweep.runs]
     each = pd.concat(tables, keys=range(len(tables))).droplevel(1)
     each = each.drop(columns=keys, errors="ignore").join(sweep.settings).reset_index(drop=True)
     for metric in metrics or ():
@@ -93,23 +94,13 @@ def summarise(sweep: Sweep, metrics: Sequence[str] | None = None) -> Result:
     )
 
 
-def _varied(settings: Sequence[dict[str, Any]]) -> pd.DataFrame:
+def _flat(settings: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """Numbers stay numbers, so that they can make an axis. Anything else becomes text."""
     flat = pd.json_normalize([{"": 0} | each for each in settings])
     text = flat.map(lambda value: value if isinstance(value, str) else json.dumps(value).replace("NaN", "null"))
     is_number = [dtype.kind in "if" and flat[name].notna().all() for name, dtype in flat.dtypes.items()]
     numbers = flat.columns[is_number]
-    return text.assign(**flat[numbers]).loc[:, text.nunique() > 1]
-
-
-def _scores(run: Run) -> pd.DataFrame:
-    table = pd.read_csv(
-        run.folder / "scores.csv",
-        dtype=dict.fromkeys(["metric", "model", "layer", "region"], str),
-        keep_default_na=False,
-        na_values=[""],
-    )
-    return table
+    return text.assign(**flat[numbers]).drop(columns="")
 
 
 def _across_seeds(rows: pd.DataFrame) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def test_a_sweep_is_summed_up_across_seeds():
     assert main("evaluate", ["checkpoint=sweep", "out=all"]) == 0
     returns = [scores(f"sweep/{job}", "return")["value"].item() for job in range(4)]
     summed = scores("all", "return_iqm")
-    assert summed["model"].tolist() == ["model.double=True", "model.double=False"]
+    assert summed["model"].tolist() == ["model.double=true", "model.double=false"]
     assert summed["value"].tolist() == pytest.approx(stats.trim_mean(np.reshape(returns, (2, 2)), 0.25, axis=1))
     assert main("evaluate", ["checkpoint=[sweep/0,sweep/1]", "env.max_steps=2", "n_episodes=2", "out=two"]) == 0
     assert scores("two", "return_iqm")["value"].tolist() == [2]

@@ -10,6 +10,7 @@ from whybrain.core.figures import Figure, Line, Panel, Points
 from whybrain.experiments.sweeps import Sweep
 from whybrain.metrics.interquartile import interquartile_mean
 from whybrain.runs import Run
+from whybrain.runs.results import read_scores, read_table
 
 N_POINTS = 50  # on a learning curve
 FRAMES = "Frames (thousands)"
@@ -36,7 +37,7 @@ def across_seeds(sweep: Sweep, returns: Sequence[float] | None = None, seed: int
     """
     runs = sweep.runs
     if returns is None:
-        returns = [pd.read_csv(run.folder / "scores.csv").query("metric == 'return'")["value"].iloc[0] for run in runs]
+        returns = [read_scores(run.folder).query("metric == 'return'")["value"].mean() for run in runs]
     groups: dict[str, dict[int, tuple[Run, float]]] = {}
     for label, run, earned in zip(sweep.labels(), runs, returns, strict=True):
         groups.setdefault(label or "dqn", {})[run.record.seed] = run, earned
@@ -45,7 +46,7 @@ def across_seeds(sweep: Sweep, returns: Sequence[float] | None = None, seed: int
         members, earned = zip(*group.values(), strict=True)
         middle, low, high = map(float, interquartile_mean(earned, rng))
         scores.append(score("return_iqm", middle, low, high, model=label, n_runs=len(group)))
-        tables = [pd.read_csv(run.folder / "episodes.csv") for run in members]
+        tables = [read_table(run.folder / "episodes.csv", ["frames", "return"]) for run in members]
         frames = np.linspace(0, np.concatenate([[1], *(table["frames"] for table in tables)]).max(), N_POINTS + 1)[1:]
         each = np.array([learning_curve(table, frames) for table in tables])
         centre, below, above = interquartile_mean(np.where(np.isnan(each).any(0), np.nan, each), rng)
