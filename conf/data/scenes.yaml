@@ -1,3 +1,3 @@
-# The built-in photographs, with the brick wall held out: more natural statistics.
+# The built-in photographs in four quarter turns, with the brick wall held out: more natural statistics.
 _target_: whybrain.data.sources.Photographs
 natural: true

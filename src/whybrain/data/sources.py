@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -115,13 +115,17 @@ class Photographs(ImageData):
     """The built-in photographs, without labels."""
 
     source = "photographs"
-    natural: bool = False  # train on the gravel and test on the brick wall, rather than the reverse
+    # Train on the gravel and test on the brick wall, rather than the reverse, and train on every quarter turn:
+    # filters learn the ripples of so few pictures otherwise.
+    natural: bool = False
 
     def splits(self) -> Splits:
         division = photographs.NATURAL_SIDES if self.natural else photographs.SIDES
-        sides = [Split.whole(photographs.photographs(names)) for names in division]
-        splits = _built_in(self, "the built-in photographs", sides, (), photographs.CREDIT)
-        return replace(splits, digest=_digest(splits.digest, "natural")) if self.natural else splits
+        train, *held_out = map(photographs.photographs, division)
+        if self.natural:
+            train = [np.rot90(image, turns, (1, 2)).copy() for image in train for turns in range(4)]
+        sides = [Split.whole(images) for images in (train, *held_out)]
+        return _built_in(self, "the built-in photographs", sides, (), photographs.CREDIT)
 
 
 @dataclass(frozen=True, kw_only=True)
