@@ -3,6 +3,8 @@
 ``whybrain.core`` is imported late, so that ``--help`` does not wait for pandas.
 """
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -19,6 +21,9 @@ def quieten() -> None:
         logging.disable(logging.WARNING)
         os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     signal.signal(signal.SIGTERM, raise_stopped)
+    # Imports make a million lasting objects. Searching them for garbage, again and at exit, would take a second.
+    gc.set_threshold(10_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def exit_status(work: Callable[[], None]) -> int:
