@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any, SupportsFloat
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from whybrain.core.figures import Figure
 from whybrain.core.protocols import Array
+
+if TYPE_CHECKING:  # the codec has no tables, and should not wait for pandas
+    import pandas as pd
 
 NUMBER_COLUMNS = ["value", "low", "high"]
 SCORE_COLUMNS = ["metric", *NUMBER_COLUMNS, "model", "layer", "region"]
@@ -26,8 +27,10 @@ def score(
     return {"metric": metric, "value": float(value), "low": float(low), "high": float(high), **columns}
 
 
-def score_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+def score_table(rows: Iterable[Mapping[str, Any]]) -> "pd.DataFrame":
     """Rows from ``score`` as a table that starts with the fixed columns. Missing text is empty."""
+    import pandas as pd
+
     table = pd.DataFrame(list(rows))
     table = table.reindex(columns=[*SCORE_COLUMNS, *table.columns.difference(SCORE_COLUMNS, sort=False)])
     text = [name for name in table if name in ("model", "layer", "region") or table[name].dtype.kind == "O"]
@@ -40,14 +43,14 @@ class Result:
 
     title: str
     summary: str  # a few plain sentences: what was done and what came out
-    scores: pd.DataFrame = field(repr=False)  # from score_table
+    scores: "pd.DataFrame" = field(repr=False)  # from score_table
     figures: Sequence[Figure] = field(default=(), repr=False)
     # The rest is optional. The numbers in figures are saved without being listed in ``arrays``.
     metrics: Mapping[str, str] = field(default_factory=dict, repr=False)  # what each metric means
     notes: Sequence[str] = field(default=(), repr=False)  # methods, credit and caveats
-    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict, repr=False)  # saved as <name>.csv
+    tables: Mapping[str, "pd.DataFrame"] = field(default_factory=dict, repr=False)  # saved as <name>.csv
     arrays: Mapping[str, Array] = field(default_factory=dict, repr=False)
-    headline: pd.DataFrame | None = field(default=None, repr=False)  # the few scores to show first
+    headline: "pd.DataFrame | None" = field(default=None, repr=False)  # the few scores to show first
 
     def __post_init__(self) -> None:
         undefined = self.scores[self.scores["value"].isna()]

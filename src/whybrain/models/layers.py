@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +13,9 @@ from whybrain.core import InputError, choose
 from whybrain.data.resize import fit_square
 from whybrain.models.default_layers import default_layers
 from whybrain.models.preprocessing import Normalise, adapt_transform
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 WHOLE_MODULE = "output"
 
@@ -73,8 +75,10 @@ class Layers(nn.Module):
     def has(self, layer: str) -> bool:
         return layer in self._survey or f"{layer}#1" in self._survey
 
-    def available(self) -> pd.DataFrame:
+    def available(self) -> "pd.DataFrame":
         """Every layer that can be chosen, with its type and the shape of its response to one stimulus."""
+        import pandas as pd
+
         modules = self._submodules()
         rows = [
             (call, type(modules[_submodule(call)]).__name__, shape, call in self.layers)

@@ -10,7 +10,6 @@ from whybrain.classic.conditioning.schedules import parse_schedule
 from whybrain.classic.td import learn_predictions, predict
 from whybrain.core import Array, InputError, Result, listed, score, score_table
 from whybrain.core.figures import Figure, Line, Mark, Panel, Points, Reference
-from whybrain.data.recordings.containers import open_container
 from whybrain.experiments.fit.trials import OptionalTable, as_binary, drop_missed
 from whybrain.experiments.means import mean_score
 from whybrain.metrics.intervals import mean_interval
@@ -49,6 +48,8 @@ def read_responses(data: OptionalTable, notes: list[str]) -> pd.DataFrame:
 
 
 def _read_neuron(file: Path) -> pd.DataFrame:
+    from whybrain.data.recordings.containers import open_container  # brings in the readers of every format
+
     with open_container(file) as container:
         if missing := [name for name in FIELDS if name not in container.arrays]:
             raise InputError(f"{file} has no {listed(missing)}. It holds:\n{container.contents()}")
