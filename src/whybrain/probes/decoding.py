@@ -1,7 +1,7 @@
 """The decoding probe: which labels can be read linearly from which layers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -93,7 +93,9 @@ def decoding(
         summary=" ".join(["A label is explicit in a layer if a weighted sum of its units can report it.", *findings]),
         scores=scores,
         figures=[
-            x for metric, y in kinds.items() for x in ranking.score_figures(scores, metric, y, references, "", "label")
+            replace(figure, title=f"{figure.title}: {y.lower()}")
+            for metric, y in kinds.items()
+            for figure in ranking.score_figures(scores, metric, y, references, "", "label")
         ],
         metrics={name: text for name, text in METRICS.items() if name in set(scores["metric"])},
         notes=[

@@ -1,6 +1,7 @@
 """How the probes set layers and models side by side: tests, a headline and figures."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -85,7 +86,8 @@ def score_figures(
 ) -> list[Figure]:
     """The models' ranking, if there is one to make, and the score by depth. ``references`` are drawn by region."""
     scores, rankings = scores.dropna(subset="value"), []
-    for name, rows in scores.groupby(by, sort=False):
+    labelled = scores.assign(model=scores["model"].map(short_names(scores["model"])))
+    for name, rows in labelled.groupby(by, sort=False):
         kinds = {kind: own for kind, own in _whole_models(rows, metric).items() if len(own)}
         if sum(map(len, kinds.values())) > 1:
             bars = [_series(Bars, own, "model", kind) for kind, own in kinds.items()]
@@ -117,12 +119,20 @@ def by_layer(
     is_deep = rows["layer"].where(rows["layer"] != ALL_LAYERS).groupby(rows["model"]).transform("nunique") > 1
     if is_deep.any() and (scores["metric"] == metric + BEST_LAYER).any():  # the ranking says all of the others
         rows = rows[is_deep]
-    for model, of_model in rows.groupby("model", sort=False):
+    for model, of_model in rows.groupby(rows["model"].map(short_names(scores["model"])), sort=False):
         for name, own in of_model.groupby(by, sort=False):
             marks: list[Mark] = [*_backdrop(references, name), _series(Points, own, "layer")]
             panels.append(Panel(marks, title=f"{model}: {name}", x="Layer", y=y, y_limits=limits[name]))
     caption = f"Each layer's score, from the input onward; higher is better. {ERROR_BARS} {caption}"
     return Figure(f"{metric}_by_layer", title, caption, panels, columns=len(limits) if len(limits) in (2, 4) else 3)
+
+
+def short_names(models: Iterable[str]) -> dict[str, str]:
+    """For a figure: each name without the folders that all the runs share, unless two would then be alike."""
+    names = set(models)
+    folders = posixpath.commonprefix([name.split("/")[:-1] for name in names if "/" in name])
+    short = {name: name.removeprefix("/".join([*folders, ""])) for name in names}
+    return short if len(set(short.values())) == len(names) else {name: name for name in names}
 
 
 def _backdrop(references: Mapping[Any, Reference], name: object) -> list[Reference]:

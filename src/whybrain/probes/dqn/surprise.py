@@ -42,7 +42,8 @@ def surprise(played: dict[str, Sequence[Episode]], discount: float, name: str) -
         event: [_line(each[event], label or "this agent") for label, each in errors.items() if event in each]
         for event in errors[""]
     }
-    reach = 1.15 * max(np.nanmax(np.abs(line.y)) for group in lines.values() for line in group) or 1
+    least = max(abs(episode.rewards).max() for episode in played[""]) / 4  # so that errors of nearly 0 look it
+    reach = 1.15 * max(least, *(np.nanmax(np.abs(line.y)) for group in lines.values() for line in group)) or 1
     axes: dict[str, Any] = {"x": "Steps from the event", "y": "TD error", "y_limits": (-reach, reach)}
     panels = [Panel([*lines[event], Reference(0), Reference(0, axis="x")], title=event, **axes) for event in lines]
     scores = [

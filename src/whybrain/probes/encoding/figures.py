@@ -27,7 +27,7 @@ def examples(suffix: str, units: pd.DataFrame, predictions: Tensor, population: 
             span = [predicted.min(), predicted.max()]
             marks: list[Mark] = [Points(predicted, measured[shown]), Line(span, span, colour="grey", style="dashed")]
             name, r = units.loc[unit[0], ["unit", "r"]]
-            title = f"{region}, {title} unit ({name}): r = {r:.2f}"
+            title = f"{region}, {title} unit\n{name}: r = {r:.2f}"
             panels.append(Panel(marks, title=title, x="Predicted response", y="Measured response"))
     return Figure(
         f"predicted_against_measured{suffix}",

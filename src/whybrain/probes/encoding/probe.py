@@ -90,7 +90,7 @@ def encoding(
     headline = ranking.headline(scores, "encoding_r", ["encoding_ceiling"])
     ceilings = scores[scores["metric"] == "encoding_ceiling"].dropna(subset="value").set_index("region")["value"]
     references = {str(region): Reference(value, "noise ceiling") for region, value in ceilings.items()}
-    caption = "The noise ceiling, where repeats give one, is what the true model would score."
+    caption = "The noise ceiling, where repeats give one, is what the true model would score. Chance is below 0."
     return Result(
         title=f"Encoding models of {recording.name}",
         summary=_summary(headline, ceilings, population),
@@ -187,5 +187,5 @@ def _summary(headline: pd.DataFrame, ceilings: pd.Series, population: Population
     ]
     for region, winner, value in ranking.winners(headline):
         ceiling = f"; the true model would score {ceilings[region]:.3f}" if region in ceilings else ""
-        sentences.append(f"{region} is predicted best from {winner}, with a median r of {value}{ceiling}.")
+        sentences.append(f"The best prediction of {region} is from {winner}, with a median r of {value}{ceiling}.")
     return " ".join(sentences)

@@ -59,6 +59,7 @@ def ceiling_bands(scores: pd.DataFrame) -> dict[str, Reference]:
 
 
 def _over_time(scores: pd.DataFrame, y: str) -> Iterator[Panel]:
+    names = ranking.short_names(scores["model"])
     for (model, region), rows in _grouped(scores[scores["metric"] == "rsa"], ["model", "region"]):
         marks: list[Mark] = [Reference(0)]
         for metric, label in (("ceiling_lower", "noise ceiling"), ("ceiling_upper", "")):
@@ -67,7 +68,7 @@ def _over_time(scores: pd.DataFrame, y: str) -> Iterator[Panel]:
                 marks.append(Line(bound["time"], bound["value"], label, colour="grey", style="dashed"))
         for (layer,), own in _grouped(rows, ["layer"]):
             marks.append(Line(own["time"], own["value"], layer, low=own["low"], high=own["high"]))
-        yield Panel(marks, title=f"{model}: {region}", x="Time", y=y)
+        yield Panel(marks, title=f"{names[model]}: {region}", x="Time", y=y)
 
 
 def _rdms(scores: pd.DataFrame, regions: Sequence[Region], layers: Sequence[Layer]) -> Iterator[Panel]:
@@ -80,7 +81,8 @@ def _rdms(scores: pd.DataFrame, regions: Sequence[Region], layers: Sequence[Laye
         best = set(scores[scores["metric"] == "rsa_best_layer"][["model", "layer"]].itertuples(index=False))
         layers = [layer for layer in layers if (layer.model, layer.name) in best]
     vectors = {region.title: region.rdms[:, kept] for region in regions if region.subjects}
-    vectors |= {f"{x.model}\n{x.name}": x.rdm[None, kept] for x in layers if not x.fault}
+    names = ranking.short_names(layer.model for layer in layers)
+    vectors |= {f"{names[x.model]}\n{x.name}": x.rdm[None, kept] for x in layers if not x.fault}
     for title, rdms in vectors.items():
         matrix = pairs.square(_percentiles(_percentiles(rdms).mean(axis=0)))
         colour_bar = "Distance (percentile)" if title == list(vectors)[-1] else ""
