@@ -151,5 +151,5 @@ def _arrows(mark: Arrows, axes: Axes, placement: Placement) -> None:
     if np.any(mark.dx) or np.any(mark.dy):  # Matplotlib cannot scale arrows that are all zero
         arrows = axes.quiver(mark.x, mark.y, mark.dx, mark.dy, angles="xy", pivot="middle", color="0.15")
         if axes.images:  # an outline keeps them visible on a heatmap's dark end
-            arrows.set(edgecolor="white", linewidth=0.6, clip_on=False)
+            arrows.set(edgecolor="white", linewidth=0.6)
             arrows.width = 0.014
