@@ -54,7 +54,7 @@ def sampling(
         "Each dot on the left is one moment's simulated response. Contrast narrows the posterior, so it quenches "
         "variability. When features overlap, either neuron can explain the image, so one is high when the other "
         "is low. When the contrast must be inferred too, doubt about it moves both neurons together, and even "
-        "a blank says something: the features may be absent."
+        "a blank is evidence against strong features, so its variance lies below the prior's."
     )
     return Result(
         "Neural variability as sampling",

@@ -123,7 +123,7 @@ def rate_estimation(
             Reference(0),
         ]
         estimates.append(Panel(curves, title=f"A {neuron} neuron", x="Time (s)", y="Rate (Hz)"))
-        comparisons.append(Panel(gains, x="Pieces", y="Log-likelihood over a constant (nats)", log_x=True))
+        comparisons.append(Panel(gains, x="Pieces", y="Nats above a constant rate", log_x=True))
     caption = (
         "More pieces fit the training trials better. They predict new trials better only when the rate truly "
         "varies, and only up to the detail that the spikes can support."
