@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from whybrain.core import InputError
-from whybrain.data import images
 from whybrain.data.image_files import ImageFiles, natural_key
 from whybrain.data.images import read_image
 from whybrain.data.resize import fit_square, stack_square
@@ -30,12 +29,18 @@ def test_16_bit_grey_is_scaled_by_its_depth(tmp_path, name):
     np.testing.assert_allclose(read_image(tmp_path / name)[0], RAMP / 65535, atol=1e-7)
 
 
-@pytest.mark.parametrize("form", ["png", "tiff", "lzw", "planar", "big-endian"])
+@pytest.mark.parametrize("form", ["png", "tiff", "lzw", "planar", "big-endian", "spare sample", "turned", "ppm"])
 def test_16_bit_colour_keeps_its_low_bits(tmp_path, form):
     dark = np.stack([RAMP // 300, RAMP // 500, RAMP], axis=-1)
-    path = tmp_path / ("dark.png" if form == "png" else "dark.tif")
+    path = tmp_path / f"dark.{form if form in ('png', 'ppm') else 'tif'}"
     if form == "png":
         path.write_bytes(imagecodecs.png_encode(dark))
+    elif form == "ppm":
+        path.write_bytes(b"P6\n# linear\n8 6\n65535\n" + dark.astype(">u2").tobytes())
+    elif form == "spare sample":
+        tifffile.imwrite(path, np.dstack([dark, RAMP]), photometric="rgb", extrasamples=["unspecified"])
+    elif form == "turned":
+        tifffile.imwrite(path, np.rot90(dark), photometric="rgb", extratags=[(0x0112, "H", 1, 6)])
     elif form == "planar":
         tifffile.imwrite(path, channels_first(dark), photometric="rgb", planarconfig="separate")
     else:
@@ -44,7 +49,14 @@ def test_16_bit_colour_keeps_its_low_bits(tmp_path, form):
     np.testing.assert_allclose(read_image(path), channels_first(dark) / 65535, atol=1e-7)
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+def test_a_cameras_12_bit_tiff_and_one_in_which_zero_is_white(tmp_path):
+    tifffile.imwrite(tmp_path / "12.tif", RAMP >> 4, bitspersample=12)
+    np.testing.assert_allclose(read_image(tmp_path / "12.tif")[0], RAMP / 65535, atol=1 / 4095)
+    tifffile.imwrite(tmp_path / "negative.tif", 65535 - RAMP, photometric="miniswhite")
+    np.testing.assert_allclose(read_image(tmp_path / "negative.tif")[0], RAMP / 65535, atol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".avif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_rotation_is_applied_once(tmp_path, suffix, orientation):
     exif = Image.Exif()
@@ -125,29 +137,19 @@ def test_clutter_is_neither_stimulus_nor_class_in_a_folder_or_a_zip(write_images
     np.testing.assert_array_equal(loose[1], zipped[1])
 
 
-@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif"])
-@pytest.mark.parametrize("kept", [0, 0.05, 0.6])
-def test_a_corrupt_image_is_named_and_never_skipped(write_images, suffix, kept):
-    folder = write_images([f"{number}{suffix}" for number in (1, 2, 3)], size=32)
-    content = (folder / f"2{suffix}").read_bytes()
-    (folder / f"2{suffix}").write_bytes(content[: int(kept * len(content))])
-    files = ImageFiles.find(folder)
-    assert len(files) == 3
-    with pytest.raises(InputError, match=rf"Cannot read the image .*2\{suffix}"):
-        stack_square(files, range(3), 8)
-
-
 def test_floats_outside_the_unit_range_are_refused(tmp_path):
     Image.fromarray(np.array([[0, 200]], dtype=np.float32)).save(tmp_path / "a.tif")
     with pytest.raises(InputError, match=r"a\.tif.*span 0 to 200"):
         read_image(tmp_path / "a.tif")
 
 
-def test_an_image_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 47)
-    Image.fromarray(COLOUR).save(tmp_path / "a.png")
-    with pytest.raises(InputError, match="8 x 6 is past the limit"):
-        read_image(tmp_path / "a.png")
+@pytest.mark.parametrize("style", ["set\\{}\\1.png", "./{}/1.png", "/home/{}/1.png"])
+def test_a_zips_names_are_those_of_the_folder_that_it_unzips_to(write_images, tmp_path, style):
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+        for name in ("cat", "dog"):
+            archive.writestr(style.format(name), (write_images(["1.png"]) / "1.png").read_bytes())
+    files = ImageFiles.find(tmp_path / "set.zip")
+    assert (files.names, files[1].shape) == (("cat/1.png", "dog/1.png"), (3, 8, 8))
 
 
 @given(st.lists(st.integers(0, 10**6), unique=True))

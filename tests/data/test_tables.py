@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from whybrain.core import InputError
 from whybrain.data import tables
 from whybrain.data.numerals import readings
-from whybrain.data.tables import TrialTable, read_table, require
+from whybrain.data.tables import Table, TrialTable, require
 
 CLEAN = "subject,choice,reward\n007,1,0.25\n007,2,-1200.5\n12,1,3\n"
 ROWS = [["007", 1, 0.25], ["007", 2, -1200.5], ["12", 1, 3]]
@@ -111,9 +111,10 @@ def test_columns_are_renamed_and_rows_filtered(read):
         read(content, ["reward"], columns={"rewards": "win"})
 
 
-def test_read_table_keeps_padded_ids_as_text(tmp_path):
+def test_padded_ids_stay_text(tmp_path):
     (tmp_path / "t.csv").write_text(EUROPEAN)
-    assert read_table(tmp_path / "t.csv").to_numpy().tolist() == ROWS
+    table = Table.open(tmp_path / "t.csv")
+    assert [list(row) for row in zip(*map(table.typed, range(3)), strict=True)] == ROWS
 
 
 def test_a_dataframe_stands_in_for_a_file():
@@ -123,7 +124,7 @@ def test_a_dataframe_stands_in_for_a_file():
 
 def test_missing_and_oversized_files_are_refused(read, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"absent.csv: No such file"):
-        read_table(tmp_path / "absent.csv")
+        Table.open(tmp_path / "absent.csv")
     monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 10)
     with pytest.raises(InputError, match="past the limit"):
         read(CLEAN)

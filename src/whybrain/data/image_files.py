@@ -6,20 +6,19 @@ import os
 import posixpath
 import re
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from whybrain.core import Array, InputError, progress
-from whybrain.data.images import SUFFIXES, decode_image
-
-MAX_FILE_BYTES = 2**30
+from whybrain.data.bounded import check_bytes, check_unpacked_size, open_entry, read_bounded
+from whybrain.data.images import MAX_FILE_BYTES, SUFFIXES, decode_image
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
     """Sorts ``image2`` before ``image10``, whatever the case."""
-    parts = re.split(r"([0-9]+)", name.casefold())
+    parts = re.split(r"([0-9]{1,1000})", name.casefold())  # int() refuses far longer numbers
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
 
 
@@ -41,7 +40,7 @@ class ImageFiles:
             raise InputError(f"{path} does not exist. Give a folder or a zip of images.")
         if root.is_file() and root.suffix.lower() in SUFFIXES:
             return cls(root.parent, "", [root.name])
-        entries = _walk(root) if root.is_dir() else _open_zip(root).namelist()
+        entries = _walk(root) if root.is_dir() else _open_zip(root).entries
         found = sorted(filter(_is_image, entries), key=natural_key)
         if not found:
             raise InputError(f"{path} holds no images. These endings count: {' '.join(sorted(SUFFIXES))}")
@@ -60,12 +59,15 @@ class ImageFiles:
     def content(self, index: int) -> bytes:
         name = posixpath.join(self.top, self.names[index])
         try:
-            archive = _open_zip(self.root) if self._zipped else None
-            size = archive.getinfo(name).file_size if archive else (self.root / name).stat().st_size
-            if size > MAX_FILE_BYTES:
-                raise InputError(f"{self.root / name} is {size:,} bytes, past the limit of 1 GiB an image.")
-            return archive.read(name) if archive else (self.root / name).read_bytes()
-        except (OSError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            if not self._zipped:
+                return read_bounded(self.root / name, MAX_FILE_BYTES, "an image")
+            archive, entries = _open_zip(self.root)
+            check_bytes(self.root / name, entries[name].file_size, MAX_FILE_BYTES, "an image")
+            with open_entry(archive, entries[name]) as file:
+                return file.read(entries[name].file_size)
+        except InputError:
+            raise
+        except Exception as error:  # zipfile fails in many ways on damage
             raise InputError(f"Cannot read the image {self.root / name}: {error}.") from error
 
     def hashes(self) -> list[str]:
@@ -78,31 +80,46 @@ class ImageFiles:
         return hashlib.sha256(json.dumps([self.names, self.hashes()]).encode()).hexdigest()
 
 
-def _walk(root: Path) -> Iterator[str]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"Cannot list {error.filename}: {error.strerror}.")
-
-    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        inside = Path(folder).relative_to(root)
-        yield from ((inside / name).as_posix() for name in files)
+def _walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Links are followed, but not back to a folder that is being walked: that would repeat its images."""
+    if (real := folder.resolve()) in above:
+        return
+    try:
+        with os.scandir(folder) as scan:
+            entries = [(entry.name, entry.is_dir()) for entry in scan]
+    except OSError as error:
+        raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
+    for name, is_folder in entries:
+        if not is_folder:
+            yield prefix + name
+        elif not name.startswith("."):
+            yield from _walk(folder / name, f"{prefix}{name}/", (*above, real))
 
 
 def _is_image(name: str) -> bool:
     path = PurePosixPath(name)
     hidden = any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in path.parts)
-    return not hidden and not name.endswith("/") and path.suffix.lower() in SUFFIXES
+    return not hidden and path.suffix.lower() in SUFFIXES
 
 
-def _open_zip(path: Path) -> zipfile.ZipFile:
+class _Zip(NamedTuple):
+    archive: zipfile.ZipFile
+    entries: dict[str, zipfile.ZipInfo]  # its files, named as they would be once unzipped
+
+
+def _open_zip(path: Path) -> _Zip:
     # One handle per process, as forked workers would share a file position; and per version of the file.
     status = path.stat()
     return _cached_zip(path, os.getpid(), status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(maxsize=8)
-def _cached_zip(path: Path, *_version: int) -> zipfile.ZipFile:
+def _cached_zip(path: Path, *_version: int) -> _Zip:
     try:
-        return zipfile.ZipFile(path)
-    except zipfile.BadZipFile as error:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise InputError(f"{path} is not a folder or a whole zip file. Give a folder or a zip of images.") from error
+    check_unpacked_size(archive, path)
+    named = {entry.filename.replace("\\", "/"): entry for entry in archive.infolist()}  # as PowerShell writes them
+    files = {posixpath.normpath(name).lstrip("/"): entry for name, entry in named.items() if not name.endswith("/")}
+    return _Zip(archive, files)

@@ -1,15 +1,20 @@
 """The one image reader: any file becomes float32 in [0, 1], (1 or 3, height, width)."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path, PurePath
+from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
+from PIL.ExifTags import Base as Tag
+from PIL.ImageFile import ImageFile
 
 from whybrain.core import Array, InputError
+from whybrain.data.bounded import read_bounded
 
 MID_GREY = 0.5
-MAX_PIXELS = 80_000_000
+MAX_PIXELS, MAX_FILE_BYTES = 80_000_000, 2**30
 VAN_HATEREN_SUFFIXES = {".iml", ".imc"}
 VAN_HATEREN_SHAPE = (1024, 1536)
 FORMATS = ["JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "PPM", "JPEG2000"]
@@ -34,7 +39,7 @@ _UPRIGHT = {
 
 def read_image(path: str | Path) -> Array:
     """Read a file upright, scaled by its bit depth, with transparency composited on mid-grey."""
-    return decode_image(Path(path).read_bytes(), str(path))
+    return decode_image(read_bounded(Path(path), MAX_FILE_BYTES, "an image"), str(path))
 
 
 def decode_image(content: bytes, name: str) -> Array:
@@ -43,10 +48,13 @@ def decode_image(content: bytes, name: str) -> Array:
         if PurePath(name).suffix.lower() in VAN_HATEREN_SUFFIXES:
             return from_pixels(np.frombuffer(content, ">u2").reshape(VAN_HATEREN_SHAPE))
         return from_pixels(_decode(content))
-    except (OSError, ValueError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
+    except Exception as error:  # the decoders fail in many ways on a cut or foreign file
         cause = "it is not in a known format" if isinstance(error, Image.UnidentifiedImageError) else error
+        if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
+            cause = f"it is past the limit of {MAX_PIXELS:,} pixels"
         raise InputError(
-            f"Cannot read the image {name}: {str(cause).rstrip('.')}. Save it again as PNG or JPEG, or remove it."
+            f"Cannot read the image {name}: {str(cause).rstrip('.') or type(error).__name__}. "
+            "Save it again as PNG or JPEG, or remove it."
         ) from error
 
 
@@ -92,39 +100,48 @@ def with_channels(image: Array, n_channels: int) -> Array:
 
 def _decode(content: bytes) -> Array:
     with Image.open(io.BytesIO(content), formats=FORMATS) as picture:
-        if picture.width * picture.height > MAX_PIXELS:
-            raise ValueError(f"{picture.width} x {picture.height} is past the limit of {MAX_PIXELS:,} pixels")
-        deep_colour = _is_deep_colour(picture)
-        pixels = _decode_deep_colour(content, picture) if deep_colour else _decode_with_pillow(picture)
+        tags = getattr(picture, "tag_v2", {})  # a TIFF's
+        tile = tags.get(Tag.TileWidth, 1), tags.get(Tag.TileLength, 1)  # unpacked whole, however small the image
+        for width, height in (picture.size, tile):
+            if width * height > MAX_PIXELS:
+                raise ValueError(f"{width} x {height} is past the limit of {MAX_PIXELS:,} pixels")
+        pixels = _decode_deep_colour(content, picture, tags)
+        pixels = _decode_with_pillow(picture, tags) if pixels is None else pixels
         # Pillow turns a TIFF upright as it loads it, and then drops the tag.
-        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+        orientation = picture.getexif().get(Tag.Orientation, 1)
     transpose, flip_rows, flip_columns = _UPRIGHT.get(orientation, (False, False, False))
     pixels = pixels.swapaxes(0, 1) if transpose else pixels
     return pixels[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
 
 
-def _is_deep_colour(picture: Image.Image) -> bool:
+def _decode_deep_colour(content: bytes, picture: ImageFile, tags: Mapping[int, Any]) -> Array | None:
     """Pillow keeps only the top 8 bits of 16-bit colour, which would flatten a dark linear image."""
     if picture.mode not in ("RGB", "RGBA"):
-        return False
-    if picture.format == "TIFF":
-        return bool(np.max(picture.getexif().get(ExifTags.Base.BitsPerSample, 8)) > 8)
-    return picture.format == "PNG" and ";16" in str(getattr(picture, "tile", ""))
+        return None
+    if picture.format == "PNG" and ";16" in str(picture.tile):
+        from imagecodecs import png_decode
+
+        return png_decode(content)
+    if np.max(tags.get(Tag.BitsPerSample, 8)) > 8:
+        from imagecodecs import tiff_decode
+
+        pixels = tiff_decode(content)
+        pixels = pixels.transpose(1, 2, 0) if tags.get(Tag.PlanarConfiguration) == 2 else pixels
+        return pixels[..., : len(picture.mode)]  # a fourth sample need not be alpha
+    if picture.format == "PPM":
+        decoder, _, start, options = picture.tile[0]
+        if decoder == "ppm" and isinstance(options, tuple) and (white := options[1]) > 255:
+            values = np.frombuffer(content, ">u2", 3 * picture.width * picture.height, start)
+            return values.reshape(picture.height, picture.width, 3) / np.float32(white)
+    return None
 
 
-def _decode_deep_colour(content: bytes, picture: Image.Image) -> Array:
-    import imagecodecs
-
-    if picture.format == "PNG":
-        return imagecodecs.png_decode(content)
-    pixels = imagecodecs.tiff_decode(content)
-    planar = picture.getexif().get(ExifTags.Base.PlanarConfiguration) == 2
-    return pixels.transpose(1, 2, 0) if planar else pixels
-
-
-def _decode_with_pillow(picture: Image.Image) -> Array:
+def _decode_with_pillow(picture: Image.Image, tags: Mapping[int, Any]) -> Array:
     if picture.mode == "I" and picture.format == "PPM":  # 16-bit PGM arrives as 32-bit integers
         return np.asarray(picture).astype(np.uint16)
+    if picture.mode.startswith("I;16") and tags:  # Pillow neither scales 12 bits, nor inverts where 0 is white
+        grey = np.asarray(picture) / np.float32(2 ** np.max(tags[Tag.BitsPerSample]) - 1)
+        return 1 - grey if tags.get(Tag.PhotometricInterpretation) == 0 else grey
     if picture.mode.startswith(("I", "F")):
         pixels, clear = np.asarray(picture), picture.info.get("transparency")
         return pixels if clear is None else np.dstack([pixels, (pixels != clear) * np.uint16(65535)])

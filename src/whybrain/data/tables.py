@@ -19,9 +19,13 @@ import numpy as np
 import pandas as pd
 
 from whybrain.core import Array, InputError, choose, listed
+from whybrain.data.bounded import read_bounded
 from whybrain.data.numerals import MISSING, are_quantities, is_number, readings
+from whybrain.data.text import without_apostrophe
 
-MAX_TABLE_BYTES = 2**28
+MAX_TABLE_BYTES, MAX_LINES, MAX_CELLS = 2**28, 20_000_000, 2**27
+MAX_COLUMN_CHARACTERS = 2**30  # where every cell is as wide as the longest, as NumPy holds text
+CELLS_A_BLOCK = 100_000
 SAMPLE_ROWS = 60  # enough to see past a title to the shape of the table
 SUMMARY_WORDS = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 TEXT = np.dtypes.StringDType()
@@ -60,13 +64,6 @@ class TrialTable:
             column = table.column(in_file[name], setting=f"data.columns.{name}")
             found[name] = table.text(column) if name in text else table.numbers([column])[:, 0]
         return pd.DataFrame(found, index=pd.Index(table.lines, name="line"))
-
-
-def read_table(path: str | Path) -> pd.DataFrame:
-    """Every column, indexed by line of the file: as numbers where it holds nothing else, or as text."""
-    table = Table.open(path)
-    columns = {name: table.typed(table.column(name)) for name in table.header}
-    return pd.DataFrame(columns, index=pd.Index(table.lines, name="line"))
 
 
 def require(column: pd.Series, valid: Any, expected: str) -> None:
@@ -115,15 +112,14 @@ class Table:
         """Read a file. ``expect`` holds column names that tell the header from rows above it."""
         if isinstance(path, pd.DataFrame):
             return _parse(path.to_csv(index=any(path.index.names)), "the table", expect, "point")
-        file = Path(path).expanduser()
         try:
-            if (size := file.stat().st_size) > MAX_TABLE_BYTES:
-                raise InputError(f"{path} is {size:,} bytes, past the limit of 256 MiB for a text table.")
-            content = file.read_text(encoding="utf-8-sig")
+            stored = io.BytesIO(read_bounded(Path(path).expanduser(), MAX_TABLE_BYTES, "a text table"))
+            content = io.TextIOWrapper(stored, "utf-8-sig").read()
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Give a CSV or TSV file.") from error
         except UnicodeDecodeError as error:
             raise InputError(f"{path} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
+        del stored
         return _parse(content, str(path), expect, decimal)
 
     def find(self, name: str) -> int | None:
@@ -262,7 +258,8 @@ def _parse(content: str, source: str, expect: Sequence[str], decimal: Decimal | 
         raise InputError(f"{source} is empty: it has no rows of data{only}.")
     first = top[start]
     n_columns, n_named = len(first.cells), first.reach
-    lines, blocks, row = [], [], first
+    _check_extent(content.count("\n") + 1, n_columns, source)
+    lines, blocks, block, row = [], [], [], first
     for row in chain(top[start + 1 :], rows):
         if len(row.cells) < n_named or any(row.cells[n_columns:]):
             raise InputError(
@@ -271,8 +268,16 @@ def _parse(content: str, source: str, expect: Sequence[str], decimal: Decimal | 
                 "A decimal comma needs quotes, or semicolons between the columns."
             )
         lines.append(row.line)
-        blocks.append(np.array((row.cells + [""] * n_columns)[:n_columns], dtype=TEXT))
-    cells = np.array(blocks, dtype=TEXT).reshape(-1, n_columns)
+        block += (row.cells + [""] * n_columns)[:n_columns]
+        if len(block) >= CELLS_A_BLOCK:
+            blocks.append(np.array(block, dtype=TEXT))
+            block = []
+    cells = np.concatenate([*blocks, np.array(block, dtype=TEXT)]).reshape(-1, n_columns)
+    if (longest := np.strings.str_len(cells).max(initial=0)) * len(cells) > MAX_COLUMN_CHARACTERS:
+        raise InputError(
+            f"{source} has a cell of {longest:,} characters, which is past the limit for {len(cells):,} rows. "
+            "Remove its column, or look for a quotation mark out of place."
+        )
     if plain_name(label := row.filled[0]) in SUMMARY_WORDS and (cells == label).sum() == 1:
         raise InputError(f"In {source}, line {row.line} is a summary ({label!r}), not data. Remove it.")
     header = np.array([first.cells[0].removeprefix("# "), *first.cells[1:]], dtype=TEXT)
@@ -281,14 +286,22 @@ def _parse(content: str, source: str, expect: Sequence[str], decimal: Decimal | 
     return Table(source, tuple(header[used].tolist()), first.line, cells, np.array(lines, int), separator, decimal)
 
 
+def _check_extent(n_lines: int, n_columns: int, source: str) -> None:
+    if n_lines > MAX_LINES or n_lines * n_columns > MAX_CELLS:
+        raise InputError(
+            f"{source} has {n_lines:,} lines of {n_columns:,} columns, past the limit of {MAX_LINES:,} lines and "
+            f"{MAX_CELLS:,} cells for a text table. Remove empty columns, or save it as an array."
+        )
+
+
 def _rows(content: str, separator: str, source: str) -> Iterator[_Row]:
     """The rows that hold anything."""
     reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
+    line, has_apostrophes = 1, "'" in content
     try:
         for cells in reader:
             if any(stripped := [cell.strip() for cell in cells]):
-                yield _Row(line, stripped)
+                yield _Row(line, list(map(without_apostrophe, stripped)) if has_apostrophes else stripped)
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"In {source}, line {line} has a quotation mark out of place ({error}).") from error

@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from whybrain.core import InputError, listed
 from whybrain.core.errors import Stopped
 from whybrain.core.files import replacing
+from whybrain.data.bounded import MAX_JSON_BYTES, read_bounded
 
 Status = Literal["queued", "running", "finished", "interrupted", "failed"]
 
@@ -78,7 +79,7 @@ class Run:
         if not path.is_file():
             raise InputError(f"{folder} is not a run's folder: it has no run.json.")
         try:
-            record = Record.model_validate_json(path.read_bytes())
+            record = Record.model_validate_json(read_bounded(path, MAX_JSON_BYTES, "JSON"))
         except ValidationError as error:
             raise InputError(f"{path} is damaged or is not whybrain's: {error.errors()[0]['msg']}.") from error
         if "format" not in record.model_fields_set:

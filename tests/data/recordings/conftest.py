@@ -11,7 +11,7 @@ from whybrain.data.recordings import load_recording
 
 @pytest.fixture(autouse=True)
 def _no_downloads(monkeypatch):
-    monkeypatch.setattr(downloads, "_download", lambda name, folder: pytest.fail(f"{name} is not in {folder}"))
+    monkeypatch.setattr(downloads, "_download", lambda path, _: pytest.fail(f"{path} is missing"))
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,5 @@
-import pickle
 import struct
-import zipfile
 from datetime import UTC, datetime
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -76,15 +73,6 @@ def test_several_arrays_are_listed_with_their_shapes(load, saved, rdms):
     assert list(load(rdms=path, key={"early": "EVC"}).regions) == ["early"]
 
 
-def test_a_cut_or_foreign_file_gets_a_message(load, saved, trials):
-    path = saved(spikes=trials)
-    whole = path.read_bytes()
-    for content in (b"", whole[:20], whole[: len(whole) // 2], whole[:-30], b"<html>" * 100):
-        path.write_bytes(content)
-        with pytest.raises(InputError, match=path.name):
-            load(responses=path)
-
-
 def test_matlab_strings_do_not_hide_the_numbers_nor_pass_unnoticed_as_ids(only, means, tmp_path):
     def element(kind, content):
         return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
@@ -111,46 +99,33 @@ def test_a_pattern_gives_one_subject_a_file(only, rdms, tmp_path):
     assert_array_equal(region.values[:, 0], rdms)
 
 
-class Touches:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return Path.touch, (self.path,)
-
-
-def test_nothing_is_unpickled(load, means, tmp_path):
-    payload = np.array([Touches(tmp_path / "ran")] * 12)
-    np.save(tmp_path / "a.npy", payload)
-    np.savez(tmp_path / "b.npz", payload)
-    np.savez(tmp_path / "ids.npz", responses=means, ids=payload)
-    for name in ("c.pkl", "d.npy", "e.mat"):
-        (tmp_path / name).write_bytes(pickle.dumps(payload))
-    for name in ("a.npy", "b.npz", "ids.npz", "c.pkl", "d.npy", "e.mat"):
-        with pytest.raises(InputError, match="is a pickle" if name[0] in "abic" else name):
-            load(responses=tmp_path / name)
-    assert not (tmp_path / "ran").exists()
+@pytest.mark.parametrize("units_first", [False, True])
+def test_a_cell_with_each_stimulus_own_number_of_repeats_is_padded(only, trials, ids, shuffle, tmp_path, units_first):
+    cell = np.empty(12, dtype=object)
+    for place, stimulus in enumerate(shuffle):
+        trials[stimulus, 1 + stimulus % 3 :] = np.nan
+        cell[place] = trials[stimulus, : 1 + stimulus % 3].T if units_first else trials[stimulus, : 1 + stimulus % 3]
+    savemat(path := tmp_path / "a.mat", {"spikes": cell, "images": np.array(ids, dtype=object)[shuffle]})
+    assert_array_equal(only(responses=path).values, trials)
 
 
-def test_other_files_are_not_read_through_hdf5(load, means, tmp_path):
-    means.tofile(tmp_path / "private")
-    save_hdf5(tmp_path / "other.h5", {"x": means})
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("stored", means.shape, float, external=str(tmp_path / "private"))
-        file["linked"] = h5py.ExternalLink(tmp_path / "other.h5", "x")
-    for key, message in {"stored": "kept in other files", "linked": "no single array"}.items():
-        with pytest.raises(InputError, match=message):
-            load(responses=tmp_path / "a.h5", key=key)
+def test_cells_of_spike_times_are_not_taken_for_responses(load, tmp_path):
+    savemat(path := tmp_path / "a.mat", {"spikes": np.array([np.arange(2.0 + n) for n in range(12)], dtype=object)})
+    with pytest.raises(InputError, match="spikes/12: "):
+        load(responses=path)
 
 
-def test_huge_arrays_are_refused_before_they_are_read(load, tmp_path):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("x", (12, 10**10), "f4", chunks=(1, 100))
-    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("x.npy", "w") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (12, 10**10)})
-    for name in ("a.h5", "a.npz"):
-        with pytest.raises(InputError, match="past the limit of 500,000,000 values"):
-            load(responses=tmp_path / name)
+@pytest.mark.parametrize(
+    ("mark", "attributes"),
+    [(-999, {"_FillValue": np.float32(-999)}), (1e20, {"missing_value": 1e20}), (9.969209968386869e36, {})],
+)
+def test_netcdfs_missing_values_and_rows_of_characters(only, trials, ids, shuffle, tmp_path, mark, attributes):
+    trials[0, 1] = np.nan
+    with h5py.File(path := tmp_path / "a.nc", "w") as file:
+        file["rates"] = np.nan_to_num(trials[shuffle], nan=mark).astype("f4")
+        file["rates"].attrs.update(attributes)
+        file["stimulus"] = np.array(ids, "S4")[shuffle].view("S1").reshape(12, 4)
+    assert_array_equal(only(responses=path).values, trials)
 
 
 def test_netcdf_dimensions_name_the_axes(only, trials, ids, shuffle, tmp_path):

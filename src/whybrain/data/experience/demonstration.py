@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
 from whybrain.core import InputError
+from whybrain.data.bounded import MAX_JSON_BYTES, read_bounded
 from whybrain.data.environments.pools import Pool
 
 SUCCESS_RATE, EPISODES_A_STAGE = 0.2, 25
@@ -28,7 +29,7 @@ class Demonstration:
     @classmethod
     def read(cls, path: Path) -> "Demonstration":
         try:
-            return TypeAdapter(cls).validate_json(path.read_text("utf-8-sig"))
+            return TypeAdapter(cls).validate_json(read_bounded(path, MAX_JSON_BYTES, "JSON").decode("utf-8-sig"))
         except (ValidationError, OSError, UnicodeError) as error:
             raise InputError(
                 f'Cannot read {path} as a demonstration. It should be JSON such as {{"seed": 0, "actions": [1, 1, 2]}}.'

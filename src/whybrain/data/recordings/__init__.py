@@ -32,9 +32,10 @@ def load_recording(name: str | None = None, **settings: Any) -> Recording:
     """
     if "stimuli" in settings and name not in RECORDINGS:
         name, settings = "files", {**settings, "name": name}
-    load = RECORDINGS[choose("recording", name or "files", RECORDINGS)]
+    own = "For your own data, give stimuli=FOLDER, with responses=FILE or rdms=FILE."
+    load = RECORDINGS[choose("recording", str(name or "files"), RECORDINGS, own)]
     if load is files and "stimuli" not in settings:
-        raise InputError("Name a recording, such as 'algonauts92', or give stimuli=... with responses or rdms.")
+        raise InputError(f"Name a recording, such as 'algonauts92'. {own}")
     for setting in settings:
         choose(f"setting of {name or 'files'} called", setting, signature(load).parameters)
     return load(**settings)

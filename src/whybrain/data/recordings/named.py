@@ -110,4 +110,4 @@ def _object_labels() -> dict[str, Array]:
 
 
 def _checksums(*names: str) -> dict[str, str]:
-    return {name: catalogue()[name].sha256 for name in names}
+    return {name: catalogue()[name].checksum for name in names}

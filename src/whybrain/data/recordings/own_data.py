@@ -70,7 +70,7 @@ def files(
         similarities: the matrices hold similarities, to be turned into distances.
         symmetrise: average the two triangles of each matrix.
         decimal: a table's decimal mark, where its numbers leave that open.
-        name: what reports call the recording.
+        name: what reports call the recording; by default, its file's name.
     """
     if window_ms is not None and not (len(window_ms) == 2 and window_ms[0] < window_ms[1]):
         raise InputError(f"recording.window_ms is {list(window_ms)}. Give a start and a later end, like [70,170].")
@@ -111,7 +111,7 @@ def files(
         )
     images = reading.stimuli.images.select(positions.tolist())
     return Recording(
-        name or "files",
+        name or _default_name(responses if rdms is None else rdms),
         tuple(reading.stimuli.names[position] for position in positions),
         images,
         {region: _finished(part, positions) for region, part in regions.items()},
@@ -119,6 +119,10 @@ def files(
         tuple(dict.fromkeys(note[0].upper() + note[1:] if note.startswith("the ") else note for note in reading.notes)),
         {"stimuli": images.digest(), **reading.hashes},
     )
+
+
+def _default_name(given: Any) -> str:
+    return Path(given).name if isinstance(given, str | Path) else "your data"
 
 
 def _words(given: str | list[str] | None) -> tuple[str, ...]:

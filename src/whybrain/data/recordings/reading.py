@@ -134,8 +134,9 @@ class Reading:
             return np.arange(count)
         positions = self.stimuli.locate(ids, source)
         counted = "" if all(map(self.stimuli.has, set(ids))) else ", taken as the images' numbers"
-        example = f"{ids[0]} is {self.stimuli.names[positions[0]]}"
-        self.notes.append(f"{source} was joined to the images by stimulus id{counted} ({example}).")
+        first = self.stimuli.names[positions[0]]
+        example = f" ({ids[0]} is {first})" * (ids[0] != first)
+        self.notes.append(f"{source} was joined to the images by stimulus id{counted}{example}.")
         return positions
 
     def keep_labels(self, descriptors: Descriptors, positions: Array) -> None:

@@ -12,7 +12,8 @@ import pandas as pd
 
 from whybrain.core import Array, InputError, listed
 from whybrain.data.recordings import containers, sheets, tabular
-from whybrain.data.recordings.containers import Container, check_size, open_container
+from whybrain.data.recordings.containers import Container, check_size, explained, open_container
+from whybrain.data.recordings.containers.matlab import with_repeats_padded
 from whybrain.data.recordings.descriptors import as_array, as_text, digest, has_role, named_for
 from whybrain.data.recordings.nwb import nwb_responses
 from whybrain.data.recordings.reading import Measurements, Reading
@@ -76,11 +77,15 @@ def _from_table(given: Path | pd.DataFrame, name: str, setting: str, reading: Re
 
 
 def _from_container(container: Container, key: str | None, setting: str, reading: Reading) -> Measurements:
-    path, arrays = container.path, container.arrays
-    if is_rsatoolbox(container):
-        return read_rsatoolbox(container, setting)
-    if "nwb_version" in container.attributes and setting == "responses":
-        return nwb_responses(container, key, reading)
+    path = container.path
+    with explained(path):  # a file may claim a format and lack its parts
+        if is_rsatoolbox(container):
+            return read_rsatoolbox(container, setting)
+        if "nwb_version" in container.attributes and setting == "responses":
+            return nwb_responses(container, key, reading)
+    if setting == "responses":
+        container = with_repeats_padded(container, len(reading.ids or reading.stimuli))
+    arrays = container.arrays
     numbers = [name for name, stored in arrays.items() if stored.kind != "text" and stored.shape]
     matrices = [name for name in numbers if arrays[name].is_matrix]
     vectors = [name for name in numbers if name not in matrices and not has_role(name)]
@@ -140,7 +145,7 @@ def _from_netcdf(measured: Measurements, name: str, container: Container) -> Mea
         return measured
 
     def along(axis: str) -> dict[str, Array]:
-        dims = {own: container.arrays[own].dims for own in measured.loose}
+        dims = {own: container.arrays[own].dims for own in measured.loose if own in container.arrays}
         return {own: measured.loose[own] for own in dims if [axis_of.get(dim) for dim in dims[own]] == [axis]}
 
     about_times = along("times")
@@ -154,5 +159,5 @@ def _from_netcdf(measured: Measurements, name: str, container: Container) -> Mea
         along("units"),
         along("subjects"),
         times,
-        True,
+        are_trials=True,
     )
