@@ -11,10 +11,11 @@ from functools import reduce
 import numpy as np
 
 from whybrain.core import Array, Images
-from whybrain.data.patches import sample_patches
+from whybrain.data.patches import patches_at
 from whybrain.data.photographs import photographs
 
 MAX_TILT_RAD = 0.6
+PIXELS_AT_ONCE = 2**20  # rendering needs about ten times the memory of its result
 
 Shape = Callable[[Array, Array], Array]
 
@@ -89,19 +90,25 @@ def render_objects(n_images: int, size: int, rng: np.random.Generator, backgroun
     x, y, scale = draw(-0.3, 0.3), draw(-0.3, 0.3), draw(0.45, 0.75)
     angle = draw(-MAX_TILT_RAD, MAX_TILT_RAD)
     turn = draw(0.7, 1) * np.sign(draw(-1, 1))  # about the vertical axis: narrower, and facing either way
+    backgrounds = backgrounds or photographs()
+    sources, places = rng.integers(len(backgrounds), size=n_images), rng.random((2, n_images))
+    colour, tint_across, tint_down = draw(0, 1, n_channels=3), draw(-0.15, 0.15), draw(-0.15, 0.15)
     axis = np.linspace(-1, 1, size, dtype=np.float32)
-    across, down = (axis - x) / scale, (axis[:, None] - y) / scale
-    u = (across * np.cos(angle) + down * np.sin(angle)) / turn
-    v = down * np.cos(angle) - across * np.sin(angle)
 
-    distance = np.empty_like(u)
-    for index, shape in enumerate(_SHAPES.values()):
-        distance[classes == index] = shape(u[classes == index], v[classes == index])
-    coverage = np.clip(0.5 - distance * scale * size / 2, 0, 1)  # an edge one pixel wide
+    images = np.empty((n_images, 3, size, size), dtype=np.float32)
+    for some in np.array_split(np.arange(n_images), 1 + n_images * size**2 // PIXELS_AT_ONCE):
+        across, down = (axis - x[some]) / scale[some], (axis[:, None] - y[some]) / scale[some]
+        u = (across * np.cos(angle[some]) + down * np.sin(angle[some])) / turn[some]
+        v = down * np.cos(angle[some]) - across * np.sin(angle[some])
+        distance = np.empty_like(u)
+        for index, shape in enumerate(_SHAPES.values()):
+            own = classes[some] == index
+            distance[own] = shape(u[own], v[own])
+        coverage = np.clip(0.5 - distance * scale[some] * size / 2, 0, 1)  # an edge one pixel wide
 
-    # Patches twice the size and then halved hold more of a scene's structure.
-    wide = sample_patches(backgrounds or photographs(), n_images, 2 * size, rng, n_channels=3)
-    scene = sum(wide[..., row::2, column::2] for row in (0, 1) for column in (0, 1)) / np.float32(4)
-    surface = draw(0, 1, n_channels=3) + draw(-0.15, 0.15) * across + draw(-0.15, 0.15) * down
-    images = np.clip(coverage * surface + (1 - coverage) * scene, 0, 1)
+        # Patches twice the size and then halved hold more of a scene's structure.
+        wide = patches_at(backgrounds, sources[some], places[:, some], 2 * size, n_channels=3)
+        scene = sum(wide[..., row::2, column::2] for row in (0, 1) for column in (0, 1)) / np.float32(4)
+        surface = colour[some] + tint_across[some] * across + tint_down[some] * down
+        images[some] = np.clip(coverage * surface + (1 - coverage) * scene, 0, 1)
     return Objects(images, classes, x.ravel(), y.ravel(), scale.ravel(), angle.ravel())

@@ -13,9 +13,13 @@ def sample_patches(images: Images, n_patches: int, size: int, rng: np.random.Gen
 
 
 def patches_from(images: Images, sources: Array, size: int, rng: np.random.Generator, n_channels: int) -> Array:
-    """One patch from a random place in each of ``images[sources]``. Each image is read once."""
+    """One patch from a random place in each of ``images[sources]``."""
+    return patches_at(images, sources, rng.random((2, len(sources))), size, n_channels)
+
+
+def patches_at(images: Images, sources: Array, places: Array, size: int, n_channels: int) -> Array:
+    """``places`` is (2, n_patches): how far down and across each is, in [0, 1). Each image is read once."""
     patches = np.empty((len(sources), n_channels, size, size), dtype=np.float32)
-    places = rng.random((2, len(sources)))
     for source in np.unique(sources):
         image, chosen = with_channels(images[source], n_channels), sources == source
         if min(image.shape[1:]) < size:
