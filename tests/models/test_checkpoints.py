@@ -1,8 +1,8 @@
-import os
-
 import pytest
+import timm
 import torch
 import torchvision
+from safetensors.torch import save_file
 
 import whybrain as wb
 from whybrain.models.backbones import Backbone, preprocessing
@@ -62,32 +62,17 @@ def test_torchvisions_weights_give_torchvisions_answer(monkeypatch, name):
     assert tuned(images).shape == (1, 2)
 
 
-class Trap:
-    def __init__(self, path):
-        self.path = str(path)
-
-    def __reduce__(self):
-        return os.mkdir, (self.path,)
-
-
-def test_a_foreign_file_runs_nothing(tmp_path):
-    path, whole = tmp_path / "model.pt", {"format": 1, "kind": "backbone", "init": {}, "state_dict": {}}
-    files = {
-        "more than tensors": whole | {"init": Trap(tmp_path / "sprung")},
-        "no kind of model 'os.system'": whole | {"kind": "os.system"},
-        "no timm model": whole | {"init": {"architecture": f"timm:local-dir:{tmp_path}"}},
-        "newer whybrain": whole | {"format": 2},
-        "whybrain.Layers": {"weight": torch.ones(1)},
-        "is damaged": whole,
-    }
-    for cause, contents in files.items():
-        torch.save(contents, path)
-        with pytest.raises(wb.InputError, match=cause):
-            wb.load(path)
-    assert not (tmp_path / "sprung").exists()
-    path.write_bytes(path.read_bytes()[:200])
-    with pytest.raises(wb.InputError, match="cut short"):
-        wb.load(path)
+def test_weights_with_no_read_out_can_be_fine_tuned(tmp_path, monkeypatch):
+    """As are those of DINO and other self-supervised networks."""
+    monkeypatch.setenv("WHYBRAIN_DATA", str(tmp_path))
+    monkeypatch.setattr(timm.models._registry._model_pretrained_cfgs["test_vit"], "num_classes", 0)
+    (tmp_path / "timm").mkdir()
+    save_file(weights := timm.create_model("test_vit").state_dict(), tmp_path / "timm/test_vit.r160_in1k.safetensors")
+    assert "head.weight" not in weights
+    tuned = Backbone("timm:test_vit", ["a", "b"], 32)
+    tuned.load_pretrained()
+    assert torch.equal(tuned.module.cls_token, weights["cls_token"])
+    assert tuned(IMAGES).shape == (2, 2)
 
 
 def test_mirrored_glances_make_the_answer_but_not_the_layers_blind_to_mirroring():

@@ -1,9 +1,10 @@
 """Any timm or torchvision architecture: pretrained, from scratch, or with a new read-out to fine-tune."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from torch import Tensor, nn
+from torch import Tensor, hub, nn
 
 from whybrain.core import InputError, choose
 from whybrain.models.layers import Layers
@@ -11,10 +12,7 @@ from whybrain.models.preprocessing import Normalise
 from whybrain.models.seeding import seeded
 
 LIBRARIES = ("timm", "torchvision")
-_RESCALE_INSIDE = (
-    "googlenet",
-    "inception_v3",
-)  # their weights expect [-1, 1]; their extra heads are not used
+_RESCALE_INSIDE = ("googlenet", "inception_v3")  # their weights expect [-1, 1]; their extra heads are not used
 
 
 class Preprocessing(NamedTuple):
@@ -43,7 +41,7 @@ class Backbone(Layers):
         own = preprocessing(architecture)
         size, mean, std = size or own.size, list(mean or own.mean), list(std or own.std)
         with seeded(seed):
-            network = _build(architecture, size, len(classes) if classes else None, pretrained=False)
+            network = _build(architecture, size, len(classes) if classes else None)
         super().__init__(network, preprocess=Normalise(mean, std), stimulus_size=size, name=architecture)
         self.classes = tuple(classes) if classes else None
         self.init = {
@@ -57,31 +55,21 @@ class Backbone(Layers):
 
     def load_pretrained(self) -> None:
         """Take the published weights, except for a read-out that has classes of its own."""
-        architecture = str(self.init["architecture"])
-        try:
-            with seeded(0):
-                published = _build(architecture, self.stimulus_size, None, pretrained=True)
-        except Exception as error:  # each library, and each downloader beneath it, has errors of its own
-            raise InputError(
-                f"Cannot get the weights of {architecture}: {str(error).partition(chr(10))[0]}\n"
-                "The first use needs a network; after that they are in the library's cache."
-            ) from error
-        weights: dict[str, Tensor] = published.state_dict()
-        if self.classes:
-            own = self.module.state_dict()
-            weights = {
-                name: weights[name] if weights[name].shape == value.shape else value for name, value in own.items()
+        with seeded(0):
+            weights = _published_weights(str(self.init["architecture"]), self.stimulus_size)
+        own = self.module.state_dict()
+        if self.classes:  # a self-supervised network comes with no read-out at all
+            weights = own | {
+                name: weights[name] for name in own if name in weights and weights[name].shape == own[name].shape
             }
-        self.module.load_state_dict({name: weights[name] for name in self.module.state_dict()})
+        self.module.load_state_dict({name: weights[name] for name in own})
 
 
 def preprocessing(architecture: str) -> Preprocessing:
     """The input that the architecture's weights were trained on, from their own config."""
     library, name, tag = _parse(architecture)
     if library == "timm":
-        import timm
-
-        config = timm.get_pretrained_cfg(f"{name}.{tag}" if tag else name) or timm.models.PretrainedCfg()
+        config = _timm_config(architecture)
         if config.input_size[0] != 3:
             raise InputError(f"{architecture} takes {config.input_size[0]} channels, and only RGB is supported.")
         return Preprocessing(config.input_size[-1], list(config.mean), list(config.std))
@@ -108,6 +96,12 @@ def _parse(architecture: str) -> tuple[str, str, str]:
     return library, name, tag
 
 
+def _timm_config(architecture: str) -> Any:
+    import timm
+
+    return timm.get_pretrained_cfg(architecture.removeprefix("timm:")) or timm.models.PretrainedCfg()
+
+
 def _torchvision_weights(name: str, tag: str) -> Any:
     from torchvision import models
 
@@ -115,24 +109,66 @@ def _torchvision_weights(name: str, tag: str) -> Any:
     return weights[choose(f"set of {name} weights", tag or "DEFAULT", weights.__members__)]
 
 
-def _build(architecture: str, size: int, n_classes: int | None, pretrained: bool) -> nn.Module:
-    library, name, tag = _parse(architecture)
-    options: dict[str, Any] = {"num_classes": n_classes} if n_classes else {}
+def _build(architecture: str, size: int, n_classes: int | None = None, **options: Any) -> nn.Module:
+    library, name, _ = _parse(architecture)
+    options |= {"num_classes": n_classes} if n_classes else {}
     if library == "timm":
         import timm
 
-        full_name = f"{name}.{tag}" if tag else name
-        config = timm.get_pretrained_cfg(full_name)
-        if config and config.fixed_input_size:
+        if _timm_config(architecture).fixed_input_size:
             options["img_size"] = size
-        return timm.create_model(full_name, pretrained=pretrained, **options)
+        return timm.create_model(architecture.removeprefix("timm:"), **options)
 
     from torchvision import models
 
-    if pretrained:
-        return models.get_model(name, weights=_torchvision_weights(name, tag))
     if name in _RESCALE_INSIDE:
         options |= {"aux_logits": False, "init_weights": False}
     if name.startswith("vit_"):
         options["image_size"] = size
     return models.get_model(name, **options)
+
+
+def _published_weights(architecture: str, size: int) -> dict[str, Tensor]:
+    from whybrain.data.downloads import by_hand
+
+    library, name, tag = _parse(architecture)
+    url, path = _weights_file(architecture)
+    try:
+        if library == "torchvision":
+            from torchvision import models
+
+            _check_cached(path)
+            return models.get_model(name, weights=_torchvision_weights(name, tag)).state_dict()
+        saved_by_hand = _timm_config(architecture).hf_hub_id and path.exists()
+        source = {"file": str(path), "custom_load": False} if saved_by_hand else None
+        return _build(architecture, size, pretrained=True, pretrained_cfg_overlay=source).state_dict()
+    except Exception as error:  # each library, and each downloader beneath it, has errors of its own
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"Cannot get the weights of {architecture}: {cause}. Try again with a network, or fetch them by hand:\n"
+            + by_hand(url, path)
+        ) from error
+
+
+def _weights_file(architecture: str) -> tuple[str, Path]:
+    """Where the weights are published, and where a copy of them is looked for."""
+    from whybrain.data.downloads import data_folder
+
+    library, name, tag = _parse(architecture)
+    if library == "torchvision":
+        url = _torchvision_weights(name, tag).url
+    elif repository := _timm_config(architecture).hf_hub_id:  # the hub's own cache cannot be filled by hand
+        path = data_folder() / f"{repository}.safetensors"
+        return f"https://huggingface.co/{repository}/resolve/main/model.safetensors", path
+    elif not (url := _timm_config(architecture).url):
+        raise InputError(f"{architecture} has no published weights. Choose another, from timm.list_pretrained().")
+    return url, Path(hub.get_dir(), "checkpoints", url.rpartition("/")[2])
+
+
+def _check_cached(path: Path) -> None:
+    """The name holds the start of the SHA-256. torch checks that of a download, but unpickles what it finds."""
+    import pooch
+
+    start = hub.HASH_REGEX.search(path.name)
+    if path.exists() and start and not pooch.file_hash(str(path)).startswith(start[1]):
+        raise ValueError("the copy in torch's cache has the wrong checksum")
