@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from whybrain.core.result import NUMBER_COLUMNS
+from whybrain.data.text import printable
 
 CONTEXT_FIRST = ("model", "region", "layer")
 
@@ -19,14 +20,14 @@ def readable(scores: pd.DataFrame) -> pd.DataFrame:
     table["95% interval"] = ["" if math.isnan(low) else f"{_text(low)} to {_text(high)}" for low, high in bounds]
     if "note" in scores:
         table["note"] = scores["note"].map(_text)
-    return table.loc[:, (table != "").any()]
+    return table.loc[:, (table != "").any()].rename(columns=_text)
 
 
 def _text(cell: Any) -> str:
     if pd.isna(cell):
         return ""
     if not isinstance(cell, float):
-        return str(cell)
+        return printable(str(cell))
     if cell.is_integer() or abs(cell) >= 1000:
         return f"{cell:,.0f}"
     return format(cell, ".2g" if abs(cell) < 0.001 else ".3f" if abs(cell) < 10 else ".4g")
