@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from torch import nn
-from torch.backends import cuda, cudnn
+from torch.backends import cudnn
 
 import whybrain as wb
 from whybrain.data.batches import ImageBatches
@@ -149,18 +149,20 @@ def test_a_module_that_cannot_leave_the_cpu_runs_there(gpu, recording, capsys):
     assert "Conv2d runs on the CPU, because it fails on the GPU: Expected all tensors" in capsys.readouterr().err
 
 
-def test_tf32_is_off_for_a_probe_and_back_on_afterwards(recording):
+@pytest.mark.parametrize("asked", ["highest", "high", "medium"])
+def test_tf32_is_off_for_a_probe_and_as_the_caller_had_it_afterwards(recording, asked):
     def settings():
-        return cudnn.conv.fp32_precision == "tf32", cuda.matmul.fp32_precision == "tf32", not cudnn.deterministic
+        """The first two raise if torch's two interfaces have been left at odds. Lightning reads the second."""
+        return cudnn.allow_tf32, torch.get_float32_matmul_precision(), cudnn.conv.fp32_precision == "tf32"
 
     seen, model = [], small_cnn()
     model.module.register_forward_hook(lambda *_: seen.append(settings()))
     model.available()
     seen.clear()
-    torch.set_float32_matmul_precision("high")
+    torch.set_float32_matmul_precision(asked)
     try:
         layer_features(model, recording.stimuli)
-        assert settings() == (True, True, True)
+        assert settings() == (True, asked, True)
     finally:
         torch.set_float32_matmul_precision("highest")
-    assert set(seen) == {(False, False, False)}
+    assert set(seen) == {(False, "highest", False)}

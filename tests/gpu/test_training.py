@@ -98,7 +98,7 @@ def test_networks(assert_same_curve, objects, name):
 def test_filter_banks(assert_same_curve, patches, name):
     def train(run, settings):
         learner = BANKS[name]()
-        learner.fewest_inputs_for_gpu = 16
+        learner.suits_gpu = lambda: True
         return learn(learner, *patches, run, settings)
 
     assert_same_curve(train, tolerance=2e-3)
@@ -133,5 +133,6 @@ def test_small_banks_stay_on_the_cpu_and_bfloat16_is_refused(patches):
     learner = ICALearner()
     learner.build(patches[1], seed=0)
     assert learner.suited(Training()) == Training(accelerator="cpu", precision="32-true")
+    assert RetinaLearner().suited(Training()).accelerator == "auto"
     with pytest.raises(wb.InputError, match="bf16-mixed"):
         learner.suited(Training(precision="bf16-mixed"))

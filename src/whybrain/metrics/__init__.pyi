@@ -2,12 +2,15 @@ from .encoding.reliability import split_half_reliability as split_half_reliabili
 from .encoding.ridge import fit_ridge as fit_ridge
 from .information import channel_capacity as channel_capacity
 from .information import entropy as entropy
+from .information import gaussian_entropy as gaussian_entropy
 from .information import kl_divergence as kl_divergence
 from .information import mutual_information as mutual_information
 from .information import redundancy as redundancy
 from .information import synergy as synergy
 from .information_estimates import estimate_entropy as estimate_entropy
 from .information_estimates import estimate_information as estimate_information
+from .information_estimates import estimate_kl as estimate_kl
+from .information_estimates import estimate_redundancy as estimate_redundancy
 from .intervals import mean_interval as mean_interval
 from .intervals import proportion_interval as proportion_interval
 from .rsa.ceilings import noise_ceiling as noise_ceiling

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.backends import cuda, cudnn
 
 from whybrain.core import Model
 
@@ -59,19 +58,22 @@ def moved(module: Any, device: torch.device) -> Iterator[None]:
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Repeatable float32. Left alone, cuDNN rounds a convolution's inputs to TF32, which has three digits."""
-    # Whichever of torch's two interfaces the caller has used, the newer can be read, and the older sets both.
-    states = {cudnn: cudnn.conv.fp32_precision, cuda.matmul: cuda.matmul.fp32_precision}  # type: ignore[attr-defined]
-    rounding: list[Any] = [backend for backend, state in states.items() if state == "tf32"]
-    before = cudnn.deterministic, cudnn.benchmark
-    cudnn.deterministic, cudnn.benchmark = True, False
-    for backend in rounding:
-        backend.allow_tf32 = False
-    try:
+    # torch has two interfaces to this, and raises where they disagree. The newer can always be read, and the older
+    # sets both.
+    backends: Any = torch.backends
+    with ExitStack() as undo:
+        for name, value in {"deterministic": True, "benchmark": False}.items():
+            undo.callback(setattr, backends.cudnn, name, getattr(backends.cudnn, name))
+            setattr(backends.cudnn, name, value)
+        if backends.cudnn.conv.fp32_precision == "tf32":
+            undo.callback(setattr, backends.cudnn, "allow_tf32", True)
+            backends.cudnn.allow_tf32 = False
+        if backends.cuda.matmul.fp32_precision == "tf32":  # as after torch.set_float32_matmul_precision("high")
+            on_cpu = backends.mkldnn.matmul.fp32_precision
+            undo.callback(setattr, backends.mkldnn.matmul, "fp32_precision", on_cpu)
+            undo.callback(torch.set_float32_matmul_precision, "medium" if on_cpu == "bf16" else "high")
+            torch.set_float32_matmul_precision("highest")
         yield
-    finally:
-        cudnn.deterministic, cudnn.benchmark = before
-        for backend in rounding:
-            backend.allow_tf32 = True
 
 
 @torch.inference_mode(False)  # or weights that were moved in that mode could never be trained again

@@ -18,6 +18,7 @@ from whybrain.training.learner import Learner
 from whybrain.training.settings import Training
 
 KEPT_BY_DEFAULT = 1 / 2  # of the components: the rest are the spectrum's corners, where aliasing and noise lie
+FEWEST_INPUTS_FOR_GPU = 1024  # with smaller patches, a step is a few dozen tiny products
 
 
 class FilterLearner(Learner, ABC):
@@ -32,7 +33,6 @@ class FilterLearner(Learner, ABC):
     n_steps: int  # by default
     default_size = 16
     needs_batches = True
-    fewest_inputs_for_gpu = 1024  # with smaller patches, a step is a few dozen tiny products
     weights: nn.Parameter
     mean: Tensor
     variances: Tensor
@@ -66,14 +66,17 @@ class FilterLearner(Learner, ABC):
     def finish(self, batches: ImageBatches, n_steps: int) -> None:
         """Any last change to the model. Checkpoints are from before it, so resuming makes it afresh."""
 
+    def suits_gpu(self) -> bool:
+        return math.prod(self.sample.shape) >= FEWEST_INPUTS_FOR_GPU
+
     def suited(self, settings: Training) -> Training:
-        """The settings with each ``auto`` decided: float32, and the CPU for small patches."""
+        """The settings with each ``auto`` decided: float32, and the CPU unless a GPU suits this bank."""
         if settings.accelerator == "mps" or settings.precision == "bf16-mixed":
             raise InputError(
                 "Filter banks take determinants in float32 and float64, which rules out trainer.accelerator=mps and "
                 "trainer.precision=bf16-mixed. Leave those out."
             )
-        if settings.accelerator == "auto" and math.prod(self.sample.shape) < self.fewest_inputs_for_gpu:
+        if settings.accelerator == "auto" and not self.suits_gpu():
             settings = replace(settings, accelerator="cpu")
         return replace(settings, precision="32-true")
 

@@ -20,6 +20,7 @@ HOMEOSTASIS = 0.05  # how much of a batch's error in rate the gain corrects, at 
 PRICE_MEMORY = 0.05
 NONLINEARITY_RATE = 0.05  # of the filters' learning rate
 N_VALIDATION = 512
+CELLS_FOR_GPU = range(64, 513)  # fewer are too little work, and more take gigabytes there, as every cell enters
 
 
 class RetinaLearner(FilterLearner):
@@ -38,7 +39,6 @@ class RetinaLearner(FilterLearner):
     title = "A retina"
     idea = "This model sends as much information as it can through noise, on a fixed budget of spikes."
     n_steps = 4000
-    fewest_inputs_for_gpu = 256  # it takes two determinants for every patch
     prices: Tensor
     information = staticmethod(local_information)
 
@@ -94,6 +94,9 @@ class RetinaLearner(FilterLearner):
     def finish(self, batches: ImageBatches, n_steps: int) -> None:
         batches.load()  # a run that was resumed at its end has not
         self.model.calibrate(batches[step].images for step in progress(range(n_steps), "Setting the gains"))
+
+    def suits_gpu(self) -> bool:
+        return self.n_cells in CELLS_FOR_GPU
 
     def validate(self) -> dict[str, float]:
         rates, slopes = self.model.respond(self.sample.validation[:N_VALIDATION])
