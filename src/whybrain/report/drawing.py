@@ -16,6 +16,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from whybrain.core import Array
 from whybrain.core.figures import Bars, Figure, Heatmap, Line, Panel, Pictures, Series
+from whybrain.report.font import font_families
 from whybrain.report.marks import Placement, draw_mark, grid_shape, plain
 
 PAGE_WIDTH_IN = 10.5
@@ -38,21 +39,36 @@ STYLE: Any = {
 
 @contextmanager
 def drawn(figure: Figure) -> Iterator[matplotlib.figure.Figure]:
-    """The figure on a canvas, with the style in force until it has been saved."""
+    """The figure laid out on a canvas, with the style in force until it has been saved."""
+    with matplotlib.rc_context(STYLE | {"font.family": font_families()}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # users' names may be in any script
+        canvas = compose(figure)
+        for axes in canvas.axes:
+            _spare_ticks(axes)
+        canvas.set_layout_engine(None)  # laying out is slow: do it once, not for each file
+        ConstrainedLayoutEngine().execute(canvas)
+        yield canvas
+
+
+def compose(figure: Figure) -> matplotlib.figure.Figure:
     columns = min(figure.columns, len(figure.panels))
     rows = [figure.panels[start : start + columns] for start in range(0, len(figure.panels), columns)]
     width = min(PAGE_WIDTH_IN / columns, max(_wanted_width(panel) for panel in figure.panels))
     heights = [max(_height(panel, width) for panel in row) for row in rows]
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # users' names may be in any script
-        canvas = matplotlib.figure.Figure((width * columns, sum(heights)), layout="constrained")
-        grid = canvas.add_gridspec(len(rows), columns, height_ratios=heights)
-        for index, panel in enumerate(figure.panels):
-            _draw_panel(canvas.add_subplot(grid[index]), panel, width)
-        _add_legends(canvas)
-        canvas.set_layout_engine(None)  # laying out is most of the work: do it once, not for each file
-        ConstrainedLayoutEngine().execute(canvas)
-        yield canvas
+    canvas = matplotlib.figure.Figure((width * columns, sum(heights)), layout="constrained")
+    grid = canvas.add_gridspec(len(rows), columns, height_ratios=heights)
+    for index, panel in enumerate(figure.panels):
+        _draw_panel(canvas.add_subplot(grid[index]), panel, width)
+    _add_legends(canvas)
+    return canvas
+
+
+def _spare_ticks(axes: Axes) -> None:
+    """Matplotlib makes and measures every tick again to place a spine or a label, even an empty one."""
+    axes.spines[:].set_in_layout(False)
+    for axis in (axes.xaxis, axes.yaxis):
+        if not axis.get_label_text():
+            axis.set_label_coords(0.5, 0.5)
 
 
 def _wanted_width(panel: Panel) -> float:
