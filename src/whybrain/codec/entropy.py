@@ -27,9 +27,9 @@ class LevelWriter:
     def write(self, symbols: Array, rungs: Array) -> None:
         """``rungs`` index ``scales``."""
         for rung, places in _groups(rungs):
-            scale, entries = self.scales[rung], symbols[places] + LARGEST_SYMBOL
+            scale, entries = self.scales[rung], symbols.take(places) + LARGEST_SYMBOL
             self.coder.encode(entries, _model(scale))
-            self.nats += float(np.bincount(entries, minlength=2 * LARGEST_SYMBOL + 1) @ _code_lengths(scale))
+            self.nats += _code_lengths(scale).take(entries).sum()
         self.checksum = zlib.crc32(symbols.astype("<i2").tobytes(), self.checksum)
 
     def finish(self) -> Chunk:

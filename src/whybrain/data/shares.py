@@ -31,7 +31,8 @@ def per_image(draw: Callable[..., Tensor], shape: Sequence[int], **options: Any)
 
 
 def noise_like(values: Tensor, draw: Callable[..., Tensor] = torch.randn) -> Tensor:
-    return per_image(draw, values.shape, dtype=values.dtype, device=values.device)
+    """Drawn on the CPU, so that a seed gives the same noise on every device."""
+    return per_image(draw, values.shape, dtype=values.dtype).to(values.device)
 
 
 def mean_over_processes(values: Tensor) -> Tensor:

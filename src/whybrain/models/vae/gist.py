@@ -46,8 +46,9 @@ class Cells:
     def cut(self, images: Tensor, margin: int) -> Tensor:
         """``windows`` of the images, mirrored beyond their edges."""
         for axis, extent in zip((2, 3), self.extent(margin), strict=True):
-            places = torch.arange(extent, device=images.device) - margin
-            images = images.index_select(axis, _mirrored(places, images.shape[axis]))
+            if margin or extent != images.shape[axis]:
+                places = torch.arange(extent, device=images.device) - margin
+                images = images.index_select(axis, _mirrored(places, images.shape[axis]))
         return self.windows(images, margin)
 
     def windows(self, canvas: Tensor, margin: int) -> Tensor:

@@ -4,15 +4,17 @@ Level 1 is the gist. Level 2 is the blocks' means, filled in on ever finer latti
 band of finer filters. With two levels, all the filters form the second; with one, there is no gist.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from whybrain.models.vae.exact import ExactConv, on_grid
+from whybrain.core import Array
+from whybrain.models.vae.exact import ExactConv, is_exact, on_grid
 from whybrain.models.vae.gist import Cells
 from whybrain.models.vae.lapped import frequencies
 from whybrain.models.vae.posteriors import Prior
@@ -32,11 +34,11 @@ class Site(NamedTuple):
 
     level: int  # from 0 at the top
     filters: slice | None  # None for the gist
-    places: Tensor | None = None  # a mask over the blocks
+    places: Tensor | None = None  # some of the blocks, numbered row by row
 
     def of(self, latents: Latents) -> Tensor:
         values = latents.gist if self.filters is None else latents.detail[:, self.filters]
-        return values if self.places is None else values[..., self.places]
+        return values if self.places is None else values.flatten(2).index_select(2, self.places)
 
 
 Decide = Callable[[Site, Prior], Tensor]
@@ -75,7 +77,8 @@ class Ladder(nn.Module):
             log2_scales = (4 * self.gist_scales.to(state) + 1).expand(len(state), -1, *cells.counts)
             gist = decide(Site(0, None), Prior.of(log2_scales, torch.zeros_like(log2_scales)))
             state = state + self.from_gist(gist / 4)
-        state = cells.spread(state).contiguous(memory_format=torch.channels_last)
+        layout = torch.contiguous_format if is_exact(state) else torch.channels_last  # the faster for each
+        state = cells.spread(state).contiguous(memory_format=layout)
         if self.means is not None:
             means, state = self.means(state, lambda places, prior: decide(Site(1, self.levels[1], places), prior))
             detail.append(means)
@@ -114,37 +117,51 @@ class Means(nn.Module):
         self.absorb = ExactConv(N_DESCRIPTIONS * 8 * n_channels, width)
 
     def forward(self, state: Tensor, decide: Callable[[Tensor, Prior], Tensor]) -> tuple[Tensor, Tensor]:
-        means = state.new_zeros(len(state), self.n_channels, *state.shape[2:])
-        known, context = torch.zeros_like(means[0, 0], dtype=torch.bool), self.context(state)
-        for (places, offsets), identity in zip(_lattices(known), self.passes, strict=True):
-            if not places.any():
+        n_images, _, height, width = state.shape
+        means = state.new_zeros(n_images, self.n_channels, height * width + 1)  # the last stays 0, for absent blocks
+        context, (*passes, whole) = self.context(state).flatten(2), _passes(height, width)
+        for step, identity in zip(passes, self.passes, strict=True):
+            if not len(step.places):
                 continue
-            values, there = (_around(each, offsets)[..., places] for each in (means, known[None, None]))
-            centre = on_grid(values.sum(1) / there.sum(1).clamp(min=1))
+            places, (values, there) = torch.tensor(step.places, device=state.device), _around(means, step)
+            centre = on_grid(values.sum(1) / there.sum(0).clamp(min=1))
             differences = ((values - centre[:, None]) * there).flatten(1, 2)[..., None]
-            hidden = context[..., places][..., None] + identity.to(state) + self.neighbours(_describe(differences))
-            log2_scale, offset = self.head(hidden)[..., 0].chunk(2, 1)
-            decided = decide(places, Prior.of(log2_scale, offset, centre))
-            means, known = means.contiguous().masked_scatter(places, decided), known | places
-        values, there = (_around(each, DIAGONAL + AXIAL) for each in (means, known[None, None]))
-        return means, state + self.absorb(_describe(((values - means[:, None]) * there).flatten(1, 2)))
+            hidden = context.index_select(2, places)[..., None] + identity.to(state)
+            log2_scale, offset = self.head(hidden + self.neighbours(_describe(differences)))[..., 0].chunk(2, 1)
+            means = means.index_copy(2, places, decide(places, Prior.of(log2_scale, offset, centre)))
+        (values, there), means = _around(means, whole), means[..., :-1]
+        differences = ((values - means[:, None]) * there).reshape(n_images, -1, height, width)
+        return means.unflatten(2, (height, width)), state + self.absorb(_describe(differences))
 
 
-def _lattices(grid: Tensor) -> Iterator[tuple[Tensor, tuple[tuple[int, int], ...]]]:
-    """Each pass's places, and the offsets of the neighbours that are known by then."""
-    rows, columns = torch.meshgrid(*(torch.arange(size, device=grid.device) for size in grid.shape), indexing="ij")
-    yield (rows | columns) % (2 * SPACINGS[0]) == 0, AXIAL
+class _Pass(NamedTuple):
+    places: Array  # (n_places,)
+    neighbours: Array  # (n_offsets, n_places); one past the last block where there is none, or none known yet
+
+
+@lru_cache(maxsize=16)
+def _passes(height: int, width: int) -> list[_Pass]:
+    """Each lattice in turn, and then every block with its eight neighbours."""
+    (rows, columns), reach = np.indices((height, width)), SPACINGS[0]
+    plan = [((rows | columns) % (2 * reach) == 0, np.array(AXIAL))]
     for spacing in SPACINGS:
         on_lattice = (rows | columns) % spacing == 0
-        for is_new, offsets in (((rows & columns), DIAGONAL), ((rows ^ columns), AXIAL)):
-            yield on_lattice & (is_new & spacing > 0), tuple((spacing * y, spacing * x) for y, x in offsets)
+        for is_new, offsets in ((rows & columns, DIAGONAL), (rows ^ columns, AXIAL)):
+            plan.append((on_lattice & (is_new & spacing > 0), spacing * np.array(offsets)))
+    plan.append((rows >= 0, np.array(DIAGONAL + AXIAL)))
+    known, passes = np.full((height + 2 * reach, width + 2 * reach), height * width), []
+    for chosen, offsets in plan:
+        places, y, x = np.flatnonzero(chosen), rows[chosen] + reach, columns[chosen] + reach
+        passes.append(_Pass(places, known[y + offsets[:, :1], x + offsets[:, 1:]]))
+        known[y, x] = places
+    return passes
 
 
-def _around(maps: Tensor, offsets: tuple[tuple[int, int], ...]) -> Tensor:
-    """(n_images, n_offsets, n_channels, height, width), with zeros beyond the edges."""
-    reach, (height, width) = SPACINGS[0], maps.shape[2:]
-    padded = functional.pad(maps, (reach,) * 4)
-    return torch.stack([padded.narrow(2, reach + y, height).narrow(3, reach + x, width) for y, x in offsets], 1)
+def _around(means: Tensor, step: _Pass) -> tuple[Tensor, Tensor]:
+    """The neighbours' means, (n_images, n_offsets, n_channels, n_places), and which of them are there."""
+    neighbours = torch.tensor(step.neighbours, device=means.device)
+    values = means.index_select(2, neighbours.flatten()).unflatten(2, neighbours.shape)
+    return values.transpose(1, 2), (neighbours < means.shape[2] - 1)[:, None]
 
 
 def _describe(values: Tensor) -> Tensor:

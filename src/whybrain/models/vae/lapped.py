@@ -4,8 +4,10 @@ Filters of 16 x 16 px overlap by half, as a block transform after a mixing acros
 Tu 2003). They start as windowed cosines and are then learned. There is one latent for each pixel value.
 """
 
+import math
+from typing import Literal
+
 import torch
-from scipy import fft
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,9 +16,11 @@ HALF = BLOCK // 2
 COLOUR_COARSENESS = 3.0  # colour varies about as much as brightness does at this many times the frequency
 
 
-def cosines(size: int, kind: int = 2) -> Tensor:
+def cosines(size: int, kind: Literal[2, 4] = 2) -> Tensor:
     """The orthonormal discrete cosine transform, a frequency to a row."""
-    return torch.from_numpy(fft.dct(torch.eye(size).numpy(), kind, axis=0, norm="ortho"))
+    places = torch.arange(size, dtype=torch.float64) + 0.5
+    cycles = places[:, None] - (0.5 if kind == 2 else 0)
+    return functional.normalize((math.pi / size * cycles * places).cos()).float()
 
 
 def opponent(images: Tensor, inverse: bool = False) -> Tensor:
@@ -49,7 +53,8 @@ class LappedFilters(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         """(n_images, n_latents, height / 8, width / 8)"""
-        return functional.conv2d(_across_edges(input, self._mixing()), self._blocks(), stride=BLOCK)
+        blocks = functional.pixel_unshuffle(_across_edges(input, self._mixing()), BLOCK)
+        return functional.conv2d(blocks, self._blocks().flatten(1)[..., None, None])  # a strided one is slower
 
     def invert(self, latents: Tensor) -> Tensor:
         inverse = torch.linalg.inv(self._blocks().flatten(1))

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, distributions, nn
+from torch import Tensor, nn
 from torch.nn import functional
 
 from whybrain.core import Array
@@ -142,10 +142,11 @@ class Network(nn.Module):
     def log_likelihood(self, images: Tensor, latents: Latents, quality: Tensor) -> Tensor:
         """log p(x | z) in nats, for each image."""
         mean = self.render(latents, quality)[..., : images.shape[2], : images.shape[3]]
-        sd = self.step(quality) * math.sqrt(NOISE_VARIANCE / self.beta)
+        sd = self.step(quality).flatten() * math.sqrt(NOISE_VARIANCE / self.beta)
+        errors, n_values = (images - mean).flatten(1), images[0].numel()
         if self.likelihood == "laplace":
-            return distributions.Laplace(mean, sd / math.sqrt(2), validate_args=False).log_prob(images).sum((1, 2, 3))
-        return distributions.Normal(mean, sd, validate_args=False).log_prob(images).sum((1, 2, 3))
+            return -math.sqrt(2) * errors.abs().sum(1) / sd - n_values * (math.sqrt(2) * sd).log()
+        return -(errors * errors).sum(1) / (2 * sd * sd) - n_values * (math.sqrt(2 * math.pi) * sd).log()
 
     def generate(
         self, quality: Tensor, cells: Cells, n_known: int, known: Decide | None, generator: torch.Generator | None

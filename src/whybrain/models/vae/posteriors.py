@@ -46,11 +46,11 @@ class Prior(NamedTuple):
         """The mean is ``offset`` scales away from ``centre``."""
         log2_scale, rung = log2_scale.clamp(*LOG2_SCALES), None
         if is_exact(log2_scale):
-            rung = ((log2_scale - LOG2_SCALES[0]) * RUNGS_PER_OCTAVE).round_().long()
-            scale = torch.from_numpy(scale_ladder())[rung]
+            rung = log2_scale.sub_(LOG2_SCALES[0]).mul_(RUNGS_PER_OCTAVE).round_().long()
+            scale = torch.from_numpy(scale_ladder()).take(rung)
         else:
             scale = (log2_scale * math.log(2)).exp()
-        return cls(on_grid(scale * offset + centre), scale, rung)
+        return cls(on_grid((scale * offset).add_(centre)), scale, rung)
 
 
 class Draw(NamedTuple):
@@ -113,10 +113,11 @@ def prior_sample(prior: Prior, posterior: str, generator: torch.Generator) -> Te
 def symbols(surprise: Tensor, scale: Tensor) -> Tensor:
     """The nearest whole number, or the next toward zero where that saves more nats than its error costs."""
     nearest = surprise.round().clamp_(-LARGEST_SYMBOL, LARGEST_SYMBOL)
-    where = nearest.nonzero(as_tuple=True)
-    options = torch.stack([nearest[where], nearest[where] - nearest[where].sign()])
-    costs = (surprise[where] - options).square() / (2 * NOISE_VARIANCE) + code_length(options, scale[where])
-    return nearest.index_put_(where, torch.where(costs[1] < costs[0], options[1], options[0]))
+    where = nearest.flatten().nonzero()[:, 0]
+    far = nearest.take(where)
+    options = torch.stack([far, far - far.sign()])
+    costs = (surprise.take(where) - options).square() / (2 * NOISE_VARIANCE) + code_length(options, scale.take(where))
+    return nearest.put_(where, torch.where(costs[1] < costs[0], options[1], far))
 
 
 def code_length(symbol: Tensor, scale: Tensor) -> Tensor:

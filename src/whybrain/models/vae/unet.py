@@ -45,4 +45,5 @@ class Block(nn.Module):
 
     def forward(self, maps: Tensor, steering: Tensor) -> Tensor:
         gain, shift = self.modulate(steering)[..., None, None].chunk(2, 1)
-        return maps + self.conv(functional.silu(torch.addcmul(shift, maps, 1 + gain)))
+        drive = functional.silu(torch.addcmul(shift, maps, 1 + gain), inplace=not torch.is_grad_enabled())
+        return maps + self.conv(drive)
