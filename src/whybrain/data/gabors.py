@@ -1,7 +1,6 @@
 """The energy model of V1's complex cells (Adelson & Bergen 1985), as a fixed description of images."""
 
 import numpy as np
-from scipy import fft
 
 from whybrain.core import Array
 from whybrain.data.images import with_channels
@@ -18,6 +17,8 @@ def gabor_energy(
     (n_images, n_frequencies * n_orientations, grid, grid), with orientation varying fastest; the
     first orientation answers to vertical stripes.
     """
+    from scipy import fft  # whoever opens any model comes through this file
+
     size = images.shape[-1]
     margin = size // 4  # mirrored, so that the transform's wrap-around adds no edge
     grey = np.stack([with_channels(image, 1)[0] for image in images]).astype(np.float32)
