@@ -6,6 +6,7 @@ import os
 import pickle
 import shutil
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -132,6 +133,16 @@ def test_a_saved_description_of_data_is_plain_values(refusal, trap, monkeypatch)
     ]:
         Path("run/run.json").write_text(json.dumps({"format": 1, "data": data}))
         assert message in refusal(*EVALUATE)
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "episodes.csv"])
+def test_a_foreign_table_in_a_sweep_is_named(trained, refusal, trap, name):
+    for job in range(2):
+        edit_json(Path(shutil.copytree(trained, f"sweep/{job}"), "run.json"), partial(dict.update, seed=job))
+    header = Path("sweep/1", name).read_bytes().splitlines()[0]
+    for content in (b"", b"a,b\n1,2\n", header + b"\nx,y,z,w\n", pickle.dumps(trap)):
+        Path("sweep/1", name).write_bytes(content)
+        assert f"sweep/1/{name}" in refusal("evaluate", "checkpoint=sweep")
 
 
 def test_a_demonstration_is_plain_json(refusal, trap):

@@ -1,6 +1,7 @@
 """Small files that would unpack or allocate without bound."""
 
 import io
+import json
 import struct
 import zipfile
 import zlib
@@ -270,6 +271,13 @@ def test_a_folder_is_not_read_without_end(capped_refusal, as_stimuli, write_imag
 def test_a_zip_is_unpacked_no_further_than_it_says(capped_refusal, as_stimuli, n_mebibytes, stated_bytes, message):
     zip_bomb("images.zip", {f"s{n}.png": size for n, size in enumerate(stated_bytes)}, b"", n_mebibytes)
     assert message in capped_refusal(*as_stimuli("images.zip"))
+
+
+@pytest.mark.parametrize("source", ["objects", "textures"])
+def test_a_run_json_cannot_ask_for_endless_generated_data(capped_refusal, tmp_path, source):
+    save_model(CNN(**CNN_INIT), tmp_path / "model.pt")
+    Path("run.json").write_text(json.dumps({"format": 1, "data": {"source": source, "n_images": 10**5, "size": 2048}}))
+    assert "limit of 400,000,000 pixels" in capped_refusal("evaluate", f"checkpoint={tmp_path}")
 
 
 def test_a_long_run_json_is_not_read(capped_refusal, tmp_path):

@@ -18,6 +18,7 @@ from whybrain.data.images import from_pixels
 from whybrain.data.splits import SPLIT_SEED, Split, Splits, hold_out_validation
 
 Count = Annotated[int, Field(ge=10, le=200_000)]
+MAX_GENERATED_PIXELS = 400_000_000  # of a built-in training set: 4.8 GB in colour
 SOURCES: dict[str, type["ImageData"]] = {}  # every subclass that has been imported, by the name that a run saves
 
 
@@ -85,9 +86,9 @@ class Objects(ImageData):
     n_images: Count = 4000
 
     def splits(self) -> Splits:
-        rng, sides = np.random.default_rng(SPLIT_SEED), []
-        for names, count in zip(photographs.SIDES, _side_counts(self.n_images), strict=True):
-            drawn = objects.render_objects(count, self.size or 32, rng, photographs.photographs(names))
+        rng, sides, size = np.random.default_rng(SPLIT_SEED), [], self.size or 32
+        for names, count in zip(photographs.SIDES, _side_counts(self.n_images, size), strict=True):
+            drawn = objects.render_objects(count, size, rng, photographs.photographs(names))
             sides.append(Split.whole(drawn.images, drawn.classes))
         return _built_in(self, "rendered objects", sides, objects.CLASSES, photographs.CREDIT)
 
@@ -103,7 +104,7 @@ class Textures(ImageData):
         rng, sides, families = np.random.default_rng(SPLIT_SEED), [], textures.FAMILIES
         block = 1 if self.downsample == "auto" else self.downsample
         size = max(64, 2 * block * (self.size or 0)) if self.patches else self.size or 64
-        for count in _side_counts(self.n_images):
+        for count in _side_counts(self.n_images, size):
             each = count // len(families)
             images = [textures.generate_textures(family, each, size, rng) for family in families.values()]
             sides.append(Split.whole(np.concatenate(images), np.repeat(np.arange(len(families)), each)))
@@ -185,7 +186,12 @@ def _from_torchvision(dataset: Any) -> Split:
     return Split.whole(_Pictures(dataset), np.array([int(label) for label in labels]))
 
 
-def _side_counts(n_train: int) -> tuple[int, int, int]:
+def _side_counts(n_train: int, size: int) -> tuple[int, int, int]:
+    if n_train * size**2 > MAX_GENERATED_PIXELS:
+        raise InputError(
+            f"{n_train:,} images of {size:,} x {size:,} px are past the limit of {MAX_GENERATED_PIXELS:,} pixels for "
+            "generated data. Lower data.n_images or data.size."
+        )
     return n_train, min(500, n_train), min(1000, n_train)
 
 
