@@ -114,6 +114,7 @@ def test_a_failed_job_spares_the_others_and_resuming_the_sweep_runs_it_alone(cap
         (["factor=3,oops"], "factor=oops is not valid"),
         (["factor=-1,-2"], "In sweep/0, sweep/1: The factor is negative."),
         (["seed=range(0,200)", "factor=range(0,200)"], "40,000 jobs"),
+        (["hydra.sweep.dir=elsewhere"], "out= is the folder"),
         (["hydra/launcher=jobleb"], "Did you mean joblib"),
         (["hydra/launcher=joblib", "hydra.launcher.n_job=2"], "is not valid"),
         (["hydra/launcher=submitit_slurm", "hydra.launcher.nodes=2"], "one task on one node"),

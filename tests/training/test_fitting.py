@@ -127,6 +127,14 @@ def test_a_finished_run_extends_but_refuses_other_data_or_another_shape(tmp_path
     assert (run / "run.json").read_text() == record
 
 
+def test_slurms_variables_change_nothing(tmp_path, monkeypatch):
+    train(tmp_path / "plain")
+    for name, value in {"NTASKS": "4", "JOB_NAME": "job", "PROCID": "0", "LOCALID": "0"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)  # Lightning would refuse these, and take over the signals
+    train(tmp_path / "in a job")
+    assert same_weights(tmp_path / "plain", tmp_path / "in a job")
+
+
 def test_mixed_precision_follows_the_same_curve(tmp_path):
     exact = train(tmp_path / "exact")
     mixed = train(tmp_path / "mixed", Training(**vars(SETTINGS) | {"precision": "bf16-mixed"}))

@@ -81,6 +81,9 @@ def launch(jobs: Sequence[Job], root: Path, catalogue: Catalogue, hydra_words: l
 
 
 def _configured(root: Path, catalogue: Catalogue, words: list[str]) -> tuple[DictConfig, HydraContext]:
+    for word in words:
+        if not word.lstrip("+").startswith(("hydra/launcher=", "hydra.launcher.")):
+            raise InputError(f"{word} has no effect: of Hydra's settings, only the launcher's do. out= is the folder.")
     folder = QuotedString(str(root.absolute()).replace("${", r"\${"), Quote.single).with_quotes()
     overrides = [catalogue.search_path(), *words, f"hydra.sweep.dir={folder}"]
     try:
