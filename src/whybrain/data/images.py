@@ -106,7 +106,7 @@ def _decode(content: bytes) -> Array:
             if width * height > MAX_PIXELS:
                 raise ValueError(f"{width} x {height} is past the limit of {MAX_PIXELS:,} pixels")
         pixels = _decode_deep_colour(content, picture, tags)
-        pixels = _decode_with_pillow(picture, tags) if pixels is None else pixels
+        pixels = picture_pixels(picture) if pixels is None else pixels
         # Pillow turns a TIFF upright as it loads it, and then drops the tag.
         orientation = picture.getexif().get(Tag.Orientation, 1)
     transpose, flip_rows, flip_columns = _UPRIGHT.get(orientation, (False, False, False))
@@ -136,7 +136,9 @@ def _decode_deep_colour(content: bytes, picture: ImageFile, tags: Mapping[int, A
     return None
 
 
-def _decode_with_pillow(picture: Image.Image, tags: Mapping[int, Any]) -> Array:
+def picture_pixels(picture: Image.Image) -> Array:
+    """For ``from_pixels``. As a bare array, a palette or CMYK picture would be misread."""
+    tags = getattr(picture, "tag_v2", {})
     if picture.mode == "I" and picture.format == "PPM":  # 16-bit PGM arrives as 32-bit integers
         return np.asarray(picture).astype(np.uint16)
     if picture.mode.startswith("I;16") and tags:  # Pillow neither scales 12 bits, nor inverts where 0 is white

@@ -29,7 +29,9 @@ def fit_square(images: Tensor, size: int) -> Tensor:
 
 def stack_square(images: Images, indices: range | list[int], size: int, n_channels: int = 3) -> Tensor:
     """The chosen images, whatever their sizes, as one batch (n_images, n_channels, size, size)."""
-    chosen = (torch.from_numpy(np.require(with_channels(images[index], n_channels), None, "CW")) for index in indices)
+    chosen = (
+        torch.from_numpy(np.require(with_channels(images[index], n_channels), None, ["C", "W"])) for index in indices
+    )
     return torch.cat([fit_square(image[None], size) for image in chosen])
 
 

@@ -76,7 +76,7 @@ class _Allowance(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def _bytes_made(factory: Callable[..., Any], *args: Any, size: Any = None, dtype: Any = None, **_: Any) -> float:
+def _bytes_made(factory: Callable[..., Any], *args: Any, size: Any = None, dtype: Any = None, **_: Any) -> int:
     """From the arguments. Trying the call on the meta device would add seconds of imports to every start."""
     if factory is torch.eye and args:
         size = args[0], args[-1]
@@ -85,4 +85,4 @@ def _bytes_made(factory: Callable[..., Any], *args: Any, size: Any = None, dtype
         size = [abs(float((end - start) / step))]
     elif size is None:
         size = args[0] if args and isinstance(args[0], Sequence) else args
-    return math.prod(size) * (dtype or torch.float32).itemsize
+    return int(math.prod(size)) * (dtype or torch.float32).itemsize

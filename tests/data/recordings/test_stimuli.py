@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from scipy.io import savemat
 
 from whybrain.core import InputError
@@ -104,3 +105,21 @@ def test_hashes_follow_the_content(load, means, tmp_path):
     np.save(path := tmp_path / "r.npy", means)
     assert load(responses=path).hashes[str(path)] == hashlib.sha256(path.read_bytes()).hexdigest()
     assert load(responses=means).hashes == load(responses=means.copy()).hashes != load(responses=means + 1).hashes
+
+
+def test_pil_images_are_read_by_their_colours_not_their_palettes_indices(means):
+    pictures = [Image.new("RGB", (8, 8), (20 * number, 0, 255)).quantize() for number in range(12)]
+    stimuli = load_recording(stimuli=pictures, responses=means).stimuli
+    assert (255 * stimuli[5][:, 0, 0]).round().tolist() == [100, 0, 255]
+
+
+def test_times_must_be_numbers(load, rdms):
+    with pytest.raises(InputError, match="times must all be numbers"):
+        load(rdms=rdms, times=["early", "late", "later"])
+
+
+def test_a_recording_shows_what_was_read(load, trials):
+    shown = repr(load(responses={"V4": trials}))
+    assert "12 stimuli (s1.png, s2.png, s3.png and 9 more)" in shown
+    assert "V4: Responses of shape (12, 3, 5), as (stimuli, repeats, units)" in shown
+    assert "natural order" in shown

@@ -1,12 +1,13 @@
 """Descriptors: columns or vectors that say which stimulus, unit or subject the numbers belong to."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from whybrain.core import Array, InputError
+from whybrain.data.image_files import natural_key
 from whybrain.data.tables import plain_name
 
 Descriptors: TypeAlias = Mapping[str, Array]
@@ -100,9 +101,16 @@ def take(values: Array, indices: Array, axis: int = 0) -> Array:
     return values if unchanged else values[(slice(None),) * (axis % values.ndim) + (indices,)]
 
 
+def numbered(keys: Sequence[tuple[str, ...]]) -> tuple[list[tuple[str, ...]], Array]:
+    """The distinct keys in natural order, and each key's position among them."""
+    distinct = sorted(set(keys), key=lambda key: [natural_key(part) for part in key])
+    number = {key: position for position, key in enumerate(distinct)}
+    return distinct, np.array([number[key] for key in keys])
+
+
 def digest(values: Array) -> str:
     """SHA-256 of an array's type, shape and values."""
     total = hashlib.sha256(f"{values.dtype.str}{values.shape}".encode())
-    for part in values if values.ndim > 2 or values.nbytes > 2**26 else [values]:
+    for part in np.atleast_2d(values):  # in parts, so as not to copy it whole
         total.update(part.tobytes())
     return total.hexdigest()

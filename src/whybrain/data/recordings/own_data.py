@@ -92,7 +92,10 @@ def files(
         listed_ids = read_vector(ids, "ids", lambda text: is_number(text) or reading.stimuli.has(text), reading)
         reading = replace(reading, ids=listed_ids)
     if times is not None:
-        reading = replace(reading, times=np.array(read_vector(times, "times", is_number, reading), dtype=float))
+        listed_times = read_vector(times, "times", is_number, reading)
+        if not all(map(is_number, listed_times)):
+            raise InputError(f"recording.times must all be numbers, but they are {listed(map(repr, listed_times))}.")
+        reading = replace(reading, times=np.array(listed_times, dtype=float))
     given_labels = {} if labels is None else read_labels(labels, reading)
 
     regions: dict[str, Units | Matrices] = {}

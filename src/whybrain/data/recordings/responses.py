@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from whybrain.core import Array, InputError, Responses, listed
-from whybrain.data.image_files import natural_key
 from whybrain.data.recordings.containers import check_size
 from whybrain.data.recordings.descriptors import (
     ALSO_ABOUT_STIMULI,
@@ -17,6 +16,7 @@ from whybrain.data.recordings.descriptors import (
     as_float,
     as_text,
     last_word,
+    numbered,
     take,
 )
 from whybrain.data.recordings.reading import Measurements, Reading, arranged
@@ -177,10 +177,8 @@ def _row_groups(about_rows: Descriptors, stimulus: Array, reading: Reading) -> t
             follows_stimulus = n_pairs == stimulus.max() + 1 and len(set(found[role])) > 1
             if last_word(name) in ALSO_ABOUT_STIMULI and role not in reading.columns and follows_stimulus:
                 del found[role]
-    keys = list(zip(*found.values(), strict=True)) or [()] * len(stimulus)
-    distinct = sorted(set(keys), key=lambda key: [natural_key(part) for part in key])
-    number = {key: position for position, key in enumerate(distinct)}
-    return pd.DataFrame(distinct, columns=list(found)), np.array([number[key] for key in keys])
+    distinct, group = numbered(list(zip(*found.values(), strict=True)) or [()] * len(stimulus))
+    return pd.DataFrame(distinct, columns=list(found)), group
 
 
 def _slots(

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from whybrain.core import Array, Images, InputError, listed
 from whybrain.data import images
@@ -157,11 +158,14 @@ def open_stimuli(given: Any, key: str | None) -> Stimuli:
 
 
 def _from_arrays(given: Images) -> ImageArrays:
-    def channels_last(image: Array) -> Array:
+    def pixels(image: Any) -> Array:
+        if isinstance(image, Image.Image):
+            return images.picture_pixels(image)
+        image = as_array(image, "An image")
         is_channels_first = image.ndim == 3 and len(image) in (1, 3) and image.shape[-1] > 4
         return np.moveaxis(image, 0, -1) if is_channels_first else image
 
-    return ImageArrays([channels_last(as_array(given[index], "An image")) for index in range(len(given))])
+    return ImageArrays([pixels(given[index]) for index in range(len(given))])
 
 
 def _from_container(path: Path, key: str | None) -> Stimuli:

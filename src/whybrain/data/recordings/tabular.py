@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from whybrain.core import Array, InputError, listed
-from whybrain.data.image_files import natural_key
 from whybrain.data.numerals import is_text, readings
 from whybrain.data.recordings.containers import check_size
-from whybrain.data.recordings.descriptors import Descriptors, as_text, named_for
+from whybrain.data.recordings.descriptors import Descriptors, as_text, named_for, numbered
 from whybrain.data.recordings.rdms import refuse_repeated
 from whybrain.data.recordings.reading import Measurements, Reading
 from whybrain.data.recordings.sheets import INDEX, Sheet, only_count
@@ -114,9 +113,8 @@ def _from_pairs(sheet: Sheet, first: str, second: str, reading: Reading) -> Meas
     roles = (reading.find(role, descriptors) for role in ("region", "subject", "time", "session", "run", "repeat"))
     kinds = list(dict.fromkeys([*filter(None, roles), *(own for own in descriptors if own in reading.where)]))
     keys = list(zip(*(as_text(descriptors[own]) for own in kinds), strict=True)) or [()] * len(distances)
-    distinct = sorted(set(keys), key=lambda key: [natural_key(part) for part in key])
-    number = {key: position for position, key in enumerate(distinct)}
-    cells = pd.MultiIndex.from_arrays([[number[key] for key in keys], *ends.reshape(2, -1)])
+    distinct, rdm = numbered(keys)
+    cells = pd.MultiIndex.from_arrays([rdm, *ends.reshape(2, -1)])
     if (doubled := np.flatnonzero(cells.duplicated())).size:
         pair = f"{ids[doubled[0]]} and {ids[len(distances) + doubled[0]]}"
         raise InputError(f"{source} has the pair {pair} twice. Add a column of subjects or repeats, or average.")

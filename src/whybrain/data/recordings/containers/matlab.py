@@ -71,7 +71,7 @@ def matlab73_arrays(opened: Opened, file: h5py.File) -> Iterator[tuple[str, Stor
 
 def with_repeats_padded(container: Container, n_stimuli: int) -> Container:
     """A cell with a matrix for each stimulus, which differ only in their number of repeats, as one array."""
-    cells = defaultdict(list)
+    cells: dict[str, list[Stored]] = defaultdict(list)
     for name, stored in container.arrays.items():
         cell, _, position = name.rpartition("/")
         if cell and position == str(len(cells[cell]) + 1):
@@ -79,8 +79,8 @@ def with_repeats_padded(container: Container, n_stimuli: int) -> Container:
     arrays = dict(container.arrays)
     for cell, items in cells.items():
         if len(items) == n_stimuli and (padded := _padded(f"{cell} in {container.path}", items)):
-            for position in range(1, n_stimuli + 1):
-                del arrays[f"{cell}/{position}"]
+            for number in range(1, n_stimuli + 1):
+                del arrays[f"{cell}/{number}"]
             arrays[cell] = padded
     return replace(container, arrays=arrays)
 
