@@ -57,6 +57,16 @@ def test_the_filter_equals_conditioning_on_everything_at_once(seed):
     assert belief.covariance[-1] == pytest.approx((states[-1] - gain @ looks) @ states[-1].T, abs=1e-8)
 
 
+@pytest.mark.parametrize("silent_steps", [[], [2]])
+def test_a_batch_is_filtered_as_each_member_is_alone(silent_steps):
+    readings = np.random.default_rng(0).normal(size=(4, 3, 2))
+    readings[silent_steps, 0, 0] = np.nan
+    together = kalman_filter(ARENA, readings, np.eye(2), 10, 1)
+    for member in range(3):
+        for part, alone in zip(together, kalman_filter(ARENA, readings[:, member], np.eye(2), 10, 1), strict=True):
+            assert part[:, member] == pytest.approx(alone)
+
+
 def test_the_switching_observer_sums_over_every_path():
     world, stimuli = SwitchingWorld(0.2, (-1, 2), (1, 3)), np.array([0.3, -2, np.nan, 4, 1])
     paths = np.array(list(product([0, 1], repeat=5)))

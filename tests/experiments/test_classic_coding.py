@@ -1,8 +1,5 @@
 """The experiments on coding, inference, spikes and networks."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -97,11 +94,3 @@ def test_blank_images_are_refused(tmp_path, experiment):
     Image.new("L", (300, 300), 77).save(tmp_path / "blank.png")
     with pytest.raises(InputError, match="blank"):
         experiment(Scenes(tmp_path))
-
-
-def test_none_imports_torch_or_lightning():
-    fits = [f"whybrain.experiments.fit.{name}" for name in ("speed_prior", "spike_glm", "information")]
-    modules = {function.__module__ for function in globals().values() if callable(function)}
-    ours = ", ".join([*(module for module in modules if module.startswith("whybrain.")), *fits])
-    script = f"import sys, {ours}; print(sorted({{'torch', 'lightning'}} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

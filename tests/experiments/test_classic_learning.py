@@ -6,7 +6,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
+from whybrain.cli.catalogue import Catalogue
 from whybrain.core import InputError
 from whybrain.data.environments import Environment
 from whybrain.experiments.action import actors, backgammon, model_based, tabular
@@ -27,10 +29,9 @@ def marks(result, figure, panel):
     return next(own for own in result.figures if own.name == figure).panels[panel].marks
 
 
-def test_none_of_them_imports_torch_or_lightning():
-    modules = [module.__name__ for module in (actors, backgammon, tabular, aversive, dopamine, water_maze, place_cells)]
-    modules += [module.__name__ for module in (heat_maze, infotaxis, cueing, memory, norepinephrine)]
-    modules += ["whybrain.experiments.fit.bandit", "whybrain.experiments.fit.two_step"]
+def test_no_classic_experiment_imports_torch_or_lightning():
+    configs = [path for name, path in Catalogue("train").options("experiment").items() if "/" in name]
+    modules = {yaml.safe_load(path.read_text("utf-8"))["_target_"].rpartition(".")[0] for path in configs}
     code = f"import sys, {', '.join(modules)}; print({{'torch', 'lightning'}} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
 

@@ -54,6 +54,11 @@ def test_sarsa_has_a_goal_directed_map_after_twenty_trials():
     assert heading_for_the_platform(rules.Sarsa(), run) > 0.6
 
 
+def test_spiking_rats_learn_the_goal_only_with_the_reward_factor():
+    gated, plain = (days(rules.Spiking(reward_gated=gated), 5, 7)[0][:, -2:].mean(1) for gated in (True, False))
+    assert np.median(gated) < 30 < 45 < np.median(plain)  # about one rat in ten is slow to learn
+
+
 def test_spike_pairs_add_up_to_the_area_of_the_stdp_window():
     rule, trace, rng = rules.Spiking(), np.zeros(2), np.random.default_rng(0)
     for _ in range(2000):

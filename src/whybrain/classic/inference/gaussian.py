@@ -106,8 +106,9 @@ def kalman_filter(
     beliefs = []
     for reading in np.asarray(readings, dtype=np.float64):
         belief = kalman_update(belief, reading, sensor, noise)
-        beliefs.append(belief)
+        # Where no sensor is silent, a batch shares one covariance. Each member gets it, so that the steps stack.
+        beliefs.append((belief.mean, np.broadcast_to(belief.covariance, (*belief.mean.shape, mean.shape[-1]))))
         belief = kalman_predict(belief, drift, transition)
     if not beliefs:
         raise InputError("There are no readings to filter.")
-    return Gaussian(*(np.stack(np.broadcast_arrays(*parts)) for parts in zip(*beliefs, strict=True)))
+    return Gaussian(*(np.stack(parts) for parts in zip(*beliefs, strict=True)))

@@ -101,6 +101,6 @@ def _ellipses(covariance: Array) -> Panel:
         sensitivity = salience.predicted_sensitivity(covariance[np.ix_(indices, indices)], directions)
         across, up = directions.T * unit / np.where(sensitivity > 0, sensitivity, np.nan)
         marks.append(Line(across, up, plane))
-    reach = 1.1 * np.nanmax([np.abs([mark.x, mark.y]) for mark in marks], initial=1)
+    reach = 1.1 * np.nanmax(np.abs(np.array([(mark.x, mark.y) for mark in marks])), initial=1)
     limits: dict[str, Any] = dict.fromkeys(["x_limits", "y_limits"], (-reach, reach))
     return Panel(marks, title="Predicted thresholds", x="First statistic", y="Second statistic", **limits)
