@@ -14,4 +14,5 @@ from .probes.filters.probe import analyse_filters as analyse_filters
 from .probes.predicted_rsa import predicted_rsa as predicted_rsa
 from .probes.rsa import rsa as rsa
 from .probes.rsa import save_rdms as save_rdms
+from .report.page import show as show
 from .runs import save as save

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from torchvision import datasets
 
 from whybrain.core import InputError
 from whybrain.data import photographs
@@ -129,13 +128,3 @@ def test_torchvisions_files_are_read_from_the_data_folder(tmp_path, monkeypatch)
         (raw / f"{side}-labels-idx1-ubyte").write_bytes(struct.pack(">2i", 2049, 40) + labels.tobytes())
     images, labels = loaded(Torchvision(name="MNIST"))[0]
     np.testing.assert_allclose(images.mean((1, 2, 3)), labels * 20 / 255, atol=1e-3)
-
-
-def test_a_failed_download_says_where_the_files_go(tmp_path, monkeypatch):
-    def fail(_self):
-        raise OSError("no route")
-
-    monkeypatch.setenv("WHYBRAIN_DATA", str(tmp_path))
-    monkeypatch.setattr(datasets.CIFAR10, "download", fail)
-    with pytest.raises(InputError, match=r"no route.*torchvision"):
-        Torchvision(name="CIFAR10").splits()

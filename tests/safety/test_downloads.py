@@ -119,19 +119,16 @@ def serve_standard_sets(server, monkeypatch, fault):
 
 
 @pytest.mark.parametrize("fault", ["cut", "wrong", "offline"])
-def test_a_standard_set_leaves_nothing_and_says_what_to_put_where(server, monkeypatch, tmp_path, fault):
+def test_a_standard_set_leaves_nothing_and_says_what_to_put_where(server, refusal, monkeypatch, tmp_path, fault):
     serve_standard_sets(server, monkeypatch, fault)
-    places = {
-        "MNIST": "MNIST/raw/t10k-labels-idx1-ubyte.gz",
-        "CIFAR10": "cifar-10-python.tar.gz",
-        "DTD": "dtd/dtd.tar.gz",
-    }
-    for name, place in places.items():
-        with pytest.raises(wb.InputError, match=FAULTS[fault]) as raised:
-            open_standard_set(name)
-        assert f"{server.at(fault)}{Path(place).name}\n    as {tmp_path / 'data/torchvision' / place}" in str(
-            raised.value
-        )
+    for name, place in {
+        "mnist": "MNIST/raw/t10k-labels-idx1-ubyte.gz",
+        "cifar10": "cifar-10-python.tar.gz",
+        "dtd": "dtd/dtd.tar.gz",
+    }.items():
+        message = refusal("train", "experiment=cnn", f"data={name}", "recording=null", "out=run")
+        assert FAULTS[fault] in message
+        assert f"{server.at(fault)}{Path(place).name}\n    as {tmp_path / 'data/torchvision' / place}" in message
     assert files_left() == []
 
 

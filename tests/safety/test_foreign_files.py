@@ -71,6 +71,16 @@ def test_a_runs_file_that_is_cut_or_a_pickle_is_named(run, refusal, trap, patter
         assert path.name in refusal(*words)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "changes"),
+    [("last.ckpt", {"step": "2"}), ("last.ckpt", {"data": {}}), ("replay/*.pt", {"frames": torch.zeros(3, 7)})],
+)
+def test_a_whole_checkpoint_with_the_wrong_contents_is_named(run, refusal, pattern, changes):
+    path = next(run.glob(f"checkpoints/{pattern}"))
+    torch.save(torch.load(path) | changes, path)
+    assert path.name in refusal(*RESUME)
+
+
 def test_one_flipped_bit_in_the_weights_is_noticed(run, refusal):
     content = bytearray((run / "model.pt").read_bytes())
     weights = max(torch.load(run / "model.pt")["state_dict"].values(), key=torch.numel)

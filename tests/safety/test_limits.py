@@ -289,3 +289,5 @@ def test_a_compressed_file_cannot_claim_a_huge_image(capped_refusal, make_vae, t
     save_model(make_vae(), tmp_path / "model.pt")
     (path := tmp_path / "huge.wbz").write_bytes(container.HEADER.pack(b"WBZ", 1, b"hash", 60_000, 60_000, 3, 50, 1))
     assert "past the limits of a .wbz" in capped_refusal("codec", "decompress", tmp_path, path, tmp_path / "out.png")
+    sparse_file(path, 2**33)
+    assert "limit of 1,024 MiB" in capped_refusal("codec", "decompress", tmp_path, path, tmp_path / "out.png")

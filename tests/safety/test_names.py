@@ -15,7 +15,7 @@ from matplotlib.mathtext import MathTextParser
 import whybrain as wb
 from whybrain.cli.main import main
 from whybrain.core import Result, score, score_table
-from whybrain.report.page import show
+from whybrain.core.figures import Bars, Figure, Panel
 from whybrain.report.tables import readable
 from whybrain.runs.results import read_scores, write_table
 
@@ -61,6 +61,18 @@ def test_a_recordings_names_stay_text_in_every_output(write_images, capsys, monk
     assert set(read_scores(Path("out"))["region"]) == {NAME}
 
 
+def test_a_message_holds_no_control_characters(refusal, as_recording):
+    Path("a.csv").write_text("stimulus,\x1b[2J\ns1,1\n")
+    assert r"stimulus, \x1b[2J." in refusal(*as_recording("a.csv", "recording.columns.subject=monkey"))
+
+
+def test_a_file_name_that_is_not_utf_8_can_be_drawn_and_saved():
+    name = b"caf\xe9".decode(errors="surrogateescape")
+    figure = Figure("bars", name, name, [Panel([Bars([name], [1], name)], title=name)])
+    report = wb.save(Result(name, name, score_table([score("r", 1, region=name)]), [figure]))
+    assert r"caf\udce9" in report.read_text("utf-8")
+
+
 def test_the_table_in_the_terminal_holds_no_control_characters():
     table = readable(score_table([score("r", 1, region="\x1b]0;title\x07", **{"\x9b2J": "caf\udce9"})]))
     assert table.to_dict("list") == {
@@ -91,7 +103,7 @@ def test_a_table_that_whybrain_wrote_serves_as_its_input(write_images):
 
 def test_a_notebook_shows_names_as_text():
     result = Result(NAME, NAME, score_table([score("r", 0.5, model=NAME)]))
-    framed = Markup(show(result)._repr_html_()).tags["iframe"]
+    framed = Markup(wb.show(result)._repr_html_()).tags["iframe"]
     assert "sandbox" in framed
     for page in map(Markup, (result._repr_html_(), framed["srcdoc"])):
         assert page.text.count(NAME) >= 3

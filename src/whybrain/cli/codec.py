@@ -61,12 +61,14 @@ def _decompress(arguments: argparse.Namespace) -> None:
     from whybrain.codec import decompress
     from whybrain.core import InputError
     from whybrain.core.files import replacing
+    from whybrain.data.bounded import read_bounded
+    from whybrain.data.images import MAX_FILE_BYTES
     from whybrain.models.loading import load
 
     target, seed = arguments.target, None if arguments.mean else arguments.seed
     if target.suffix.lower() not in LOSSLESS:
         raise InputError(f"{target} should end in one of {' '.join(LOSSLESS)}, which lose nothing more.")
-    content = arguments.source.read_bytes()
+    content = read_bounded(arguments.source, MAX_FILE_BYTES, "a compressed image")
     picture = Image.fromarray(decompress(load(arguments.run), content, levels=arguments.levels, seed=seed))
     with replacing(target) as file:
         picture.save(file, LOSSLESS[target.suffix.lower()])

@@ -29,11 +29,12 @@ def quieten() -> None:
 def exit_status(work: Callable[[], None]) -> int:
     """Do ``work``, and turn a user's mistake into one message."""
     from whybrain.core.errors import EXPECTED, InputError, Stopped
+    from whybrain.data.text import printable
 
     try:
         work()
-    except EXPECTED as error:
-        print(f"Error: {explained(error)}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    except (*EXPECTED, MemoryError) as error:
+        print(printable(f"Error: {explained(error)}"), *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except (KeyboardInterrupt, Stopped) as stop:
         for note in getattr(stop, "__notes__", ()):
@@ -45,7 +46,7 @@ def exit_status(work: Callable[[], None]) -> int:
 def explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror and error.filename:
         return f"{error.filename}: {error.strerror}."
-    return str(error)
+    return f"There is not enough memory. {error}".strip() if isinstance(error, MemoryError) else str(error)
 
 
 def raise_stopped(signal_number: int, _frame: object) -> NoReturn:

@@ -14,6 +14,7 @@ from rich.text import Text
 from whybrain.cli.jobs import Job
 from whybrain.core import Result, TrainingError
 from whybrain.core.errors import Stopped
+from whybrain.data.text import printable
 from whybrain.report.tables import readable
 from whybrain.runs import write_result
 
@@ -53,7 +54,7 @@ def _print_result(result: Result, report: Path) -> None:
     for row in rows.to_numpy():
         table.add_row(*map(Text, row))
     console = Console(width=None if sys.stdout.isatty() else 160)
-    console.print(Text(result.title, "bold"), table)
+    console.print(Text(printable(result.title), "bold"), table)
     if len(result.scores) > len(rows):
         print(f"All {len(result.scores)} scores: {report.with_name('scores.csv')}")
     print(f"Report: {report}", flush=True)

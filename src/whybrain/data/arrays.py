@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from whybrain.core import Array, InputError
+from whybrain.data.folders import TEST_FRACTION
 from whybrain.data.splits import Split, Splits, hold_out, hold_out_validation, join_groups
-
-TEST_FRACTION = 0.2
 
 
 def split_arrays(name: str, images: Array, labels: Sequence[object] | Array | None = None) -> Splits:

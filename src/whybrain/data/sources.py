@@ -131,29 +131,15 @@ class Photographs(ImageData):
 
 @dataclass(frozen=True, kw_only=True)
 class Torchvision(ImageData):
-    """A standard set, which torchvision downloads into the data folder on first use."""
+    """A standard set, which is downloaded into the data folder on first use."""
 
     source = "torchvision"
     name: Literal["MNIST", "FashionMNIST", "CIFAR10", "DTD"]
 
     def splits(self) -> Splits:
-        from torchvision import datasets
+        from whybrain.data.standard_sets import open_standard_set
 
-        from whybrain.data.downloads import data_folder
-
-        root = data_folder() / "torchvision"
-        sides = (
-            [{"split": side} for side in ("train", "val", "test")]
-            if self.name == "DTD"
-            else [{"train": True}, {"train": False}]
-        )
-        try:
-            found = [getattr(datasets, self.name)(root, download=True, **side) for side in sides]
-        except (OSError, RuntimeError) as error:
-            raise InputError(
-                f"torchvision could not download {self.name} ({str(error).splitlines()[0]}). Try again with a "
-                f"network, or copy torchvision's files for it into {root}."
-            ) from error
+        found = open_standard_set(self.name)
         splits = [_from_torchvision(dataset) for dataset in found]
         train, validation = hold_out_validation(splits[0]) if len(splits) == 2 else splits[:2]
         digest = _digest(self.name, *(split.labels for split in splits))

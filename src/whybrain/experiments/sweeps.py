@@ -15,7 +15,7 @@ from whybrain.metrics.intervals import mean_interval
 from whybrain.runs import Run
 from whybrain.runs.results import read_scores
 
-MOST_PANELS, MOST_LINES, MOST_GALLERIES, FILTERS_SHOWN = 9, 12, 6, 25
+MOST_PANELS, MOST_LINES, MOST_GALLERIES, FILTERS_SHOWN = 9, 8, 6, 25
 FILTERS = "filters/1/1/images"  # in arrays.npz, for the filter banks and the CNN
 
 
@@ -82,7 +82,8 @@ def summarise(sweep: Sweep, metrics: Sequence[str] | None = None) -> Result:
     if galleries := _galleries(sweep):
         caption = f"First, an even sample of the filters that each setting's first run learned. {caption}"
     shown = [*galleries, *(panel for _, panel in panels)]
-    means = means.drop(columns=["repeat", "seed", "job"] if is_averaged else ["repeat", "n_runs"], errors="ignore")
+    means = means.drop(columns=["repeat", "seed", "job", *["n_runs"] * (not is_averaged)], errors="ignore")
+    means = means.sort_values("metric", key=lambda names: names.factorize()[0], kind="stable", ignore_index=True)
     return Result(
         f"A sweep over {listed(keys) or 'seeds'}",
         f"{len(sweep.runs)} finished jobs, with the scores that each saved. jobs.csv has every job's own, and each "
@@ -116,23 +117,26 @@ def _across_seeds(rows: pd.DataFrame) -> dict[str, Any]:
 def _panels(
     scores: pd.DataFrame, keys: list[str], names: list[str], metrics: Sequence[str] | None
 ) -> list[tuple[str, Panel]]:
-    """One for each metric and region. Unless they are asked for, those that are flat or crowded are left out."""
+    """One for each metric and region. Unless they are asked for, flat ones are drawn only if all are."""
     axis = max(keys, key=lambda key: (scores[key].dtype.kind in "if", scores[key].nunique()))
     is_numeric = scores[axis].dtype.kind in "if" and axis != "seed"
     is_log = is_numeric and 0 < 10 * scores[axis].min() <= scores[axis].max()
     scores = scores[scores["value"].notna()]
-    panels = []
+    panels: list[tuple[str, Panel]] = []
+    flat: list[tuple[str, Panel]] = []
     for metric in metrics or scores["metric"].unique():
         for region, rows in scores[scores["metric"] == metric].groupby("region", sort=False):
             # A name that follows from the settings, such as each checkpoint's, tells no lines apart.
             apart = [name for name in names if rows.groupby(keys)[name].nunique().max() > 1]
             apart = [*(key for key in keys if key != axis), *apart]
             lines = [line for _, line in rows.groupby(apart, sort=False)] if apart else [rows]
-            if not metrics and (len(lines) > MOST_LINES or all(line["value"].nunique() == 1 for line in lines)):
-                continue
-            marks = [_mark(line, axis, _words(line, apart, keys), is_numeric) for line in lines]
-            panels.append((metric, Panel(marks, title=str(region), x=axis.rstrip("="), y=metric, log_x=is_log)))
-    return panels if metrics else panels[:MOST_PANELS]
+            spans = np.array([np.ptp(line["value"]) for line in lines])
+            shown = [lines[index] for index in sorted(np.argsort(-spans, kind="stable")[:MOST_LINES])]
+            marks = [_mark(line, axis, _words(line, apart, keys), is_numeric) for line in shown]
+            title = f"{region}" + f" ({len(shown)} of {len(lines)}, which vary most)" * (len(shown) < len(lines))
+            panel = Panel(marks, title=title.strip(), x=axis.rstrip("="), y=metric, log_x=is_log)
+            (panels if metrics or spans.any() else flat).append((metric, panel))
+    return panels if metrics else (panels or flat)[:MOST_PANELS]
 
 
 def _mark(rows: pd.DataFrame, axis: str, label: str, is_numeric: bool) -> Mark:

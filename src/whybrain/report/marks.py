@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 
 from whybrain.core import Array
 from whybrain.core.figures import Arrows, Bars, Heatmap, Line, Mark, Pictures, Points, Reference, Series
+from whybrain.data.text import printable
 
 # Okabe and Ito's colours, then three of Tol's: all are distinct under colour blindness.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933"]
@@ -48,7 +49,7 @@ class Placement:
 
 def plain(text: str) -> str:
     """Text that Matplotlib shows as it is: no maths between dollars, no label hidden by an underscore."""
-    return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
+    return ("\u200b" if text.startswith("_") else "") + printable(text).replace("$", r"\$")
 
 
 def grid_shape(mark: Pictures) -> tuple[int, int]:

@@ -7,12 +7,14 @@ import pandas as pd
 from lightning.pytorch import LightningDataModule
 from torch.optim import Optimizer
 
-from whybrain.core import InputError, TrainingError
-from whybrain.models.checkpoints import read_tensors, save_model, write_tensors
+from whybrain.core import InputError, TrainingError, listed
+from whybrain.models.checkpoints import save_model
+from whybrain.models.tensor_files import read_tensors, write_tensors
 from whybrain.runs import Run, write_table
 from whybrain.training.learner import Learner
 
 FORMAT = 1
+CONTENTS = {"step": int, "learner": dict, "optimisers": list, "data": dict, "history": list, "recent": dict}
 
 
 @dataclass
@@ -31,8 +33,9 @@ class TrainingState:
         """Take up the run's checkpoint, if it has one."""
         if not self.run.checkpoint.exists():
             return
-        keys = ("step", "learner", "optimisers", "data", "history", "recent")
-        stored = read_tensors(self.run.checkpoint, keys, FORMAT)
+        stored = read_tensors(self.run.checkpoint, tuple(CONTENTS), FORMAT)
+        if wrong := [name for name, kind in CONTENTS.items() if not isinstance(stored[name], kind)]:
+            raise InputError(f"{self.run.checkpoint} is damaged or is not whybrain's, in its {listed(wrong)}.")
         try:
             self.learner.load_state_dict(stored["learner"])
         except RuntimeError as error:
@@ -40,7 +43,10 @@ class TrainingState:
                 f"The checkpoint in {self.run.folder} does not fit the model that these settings build. Resume "
                 "without changing the model's shape, or start a new run."
             ) from error
-        self.data.load_state_dict(stored["data"])
+        try:
+            self.data.load_state_dict(stored["data"])
+        except (LookupError, TypeError) as error:
+            raise InputError(f"{self.run.checkpoint} is damaged or is from another run, in its data.") from error
         self.step, self.history, self.recent = stored["step"], stored["history"], stored["recent"]
         self.optimisers = stored["optimisers"]
 

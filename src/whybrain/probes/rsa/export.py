@@ -38,7 +38,10 @@ def save_rdms(result: Result | str | Path, path: str | Path) -> None:
 
 
 def _saved_arrays(folder: Path) -> Mapping[str, Array]:
+    from whybrain.data.recordings.containers import open_container
+
     if not (folder / "arrays.npz").is_file():
         raise InputError(f"{folder} has no arrays.npz. Give the folder that probe=rsa wrote.")
-    with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
-        return dict(arrays)
+    with open_container(folder / "arrays.npz") as saved:
+        wanted = ("rdm/", "subjects/", "stimulus_ids")
+        return {name: stored.read() for name, stored in saved.arrays.items() if name.startswith(wanted)}

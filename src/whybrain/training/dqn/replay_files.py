@@ -8,7 +8,7 @@ import torch
 
 from whybrain.core import InputError
 from whybrain.data.experience.replay import Arrivals, Replay
-from whybrain.models.checkpoints import read_tensors, write_tensors
+from whybrain.models.tensor_files import read_tensors, write_tensors
 
 FORMAT = 1
 BYTES_A_FILE = 64 * 2**20
@@ -50,6 +50,8 @@ class ReplayFiles:
                 )
             rows = read_tensors(self._path(span), Arrivals._fields, FORMAT)
             for name, values in replay.store._asdict().items():
+                if getattr(rows[name], "shape", None) != (len(span) * replay.n_copies, *values.shape[1:]):
+                    raise InputError(f"{self._path(span)} is from another run. Restore it, or start a new run.")
                 values[replay.slots(span)] = rows[name].numpy()
         replay.n_written, replay.top_priority = self.spans[-1].stop, saved["top_priority"]
         if replay.priorities:
