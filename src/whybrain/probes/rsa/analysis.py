@@ -192,7 +192,7 @@ def score_rows(
         if n_degenerate and np.isnan(numbers[1]):
             note = "no interval: too few stimuli to resample"
         note = candidate.fault or (undefined if np.isnan(numbers[0]) else note)
-        tested = {"p_above_zero": p_value} if method.zero_by_chance and not np.isnan(p_value) else {}
+        tested: Row = {"p_above_zero": p_value} if method.zero_by_chance and not np.isnan(p_value) else {}
         names = {"model": candidate.model, "layer": candidate.layer, **where}
         rows.append(score(candidate.metric, *numbers, **names, note=note, **tested))
     return rows
