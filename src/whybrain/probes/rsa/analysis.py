@@ -194,5 +194,5 @@ def score_rows(
         note = candidate.fault or (undefined if np.isnan(numbers[0]) else note)
         tested: Row = {"p_above_zero": p_value} if method.zero_by_chance and not np.isnan(p_value) else {}
         names = {"model": candidate.model, "layer": candidate.layer, **where}
-        rows.append(score(candidate.metric, *numbers, **names, note=note, **tested))
+        rows.append(score(candidate.metric, *numbers, **names, note=note) | tested)
     return rows
