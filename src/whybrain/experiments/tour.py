@@ -58,8 +58,8 @@ def _sparse_coding(run: Run, trainer: Training) -> Result:
 
 
 def _lasting(trainer: Training, n_steps: int) -> Training:
-    """Filter banks train on the CPU, whatever the other models do."""
-    return replace(trainer, max_steps=trainer.max_steps or n_steps, accelerator="cpu", precision="32-true")
+    """Filter banks train in float32, whatever the other models do."""
+    return replace(trainer, max_steps=trainer.max_steps or n_steps, precision="32-true")
 
 
 # Each model's training, then the score and the figures from its report that the tour puts first.
