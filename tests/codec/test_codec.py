@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 from skimage import data
 
 import whybrain as wb
@@ -185,6 +185,15 @@ def test_a_file_a_picture_and_pixels_give_the_same_bytes(model, tmp_path):
     picture.save(tmp_path / "palette.png")
     forms = picture, tmp_path / "palette.png", np.asarray(picture.convert("RGB"))
     assert len({wb.compress(model, form) for form in forms}) == 1
+
+
+def test_an_opened_picture_is_turned_upright_and_keeps_its_depth_as_its_file_does(model, tmp_path):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    Image.fromarray(PHOTOGRAPH).save(tmp_path / "sideways.jpg", exif=exif)
+    Image.fromarray((200 * PHOTOGRAPH[..., 0].astype(int)).astype(">u2")).save(tmp_path / "deep.tif")
+    for path in tmp_path.iterdir():
+        with Image.open(path) as picture:
+            assert wb.compress(model, picture) == wb.compress(model, path)
 
 
 def test_the_command_round_trips_and_overwrites_no_other_kind_of_file(model, tmp_path, monkeypatch, capsys):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from PIL import Image, ImageOps
 from torch import Tensor
 
 from whybrain.codec import container
@@ -30,7 +31,11 @@ class Encoded(NamedTuple):
 
 
 def compress(
-    model: Model, image: str | PathLike[str] | ArrayLike, *, levels: int | None = None, quality: int | None = None
+    model: Model,
+    image: str | PathLike[str] | Image.Image | ArrayLike,
+    *,
+    levels: int | None = None,
+    quality: int | None = None,
 ) -> bytes:
     """The bytes of a .wbz file.
 
@@ -42,8 +47,10 @@ def compress(
     """
     if isinstance(image, str | PathLike):
         return encode(model, read_image(str(image)), levels, quality).content
-    if hasattr(image, "convert") and getattr(image, "mode", "") not in ("L", "I;16", "F"):
-        image = image.convert("RGBA")  # as an array, a palette or CMYK picture would be misread
+    if isinstance(image, Image.Image):
+        upright = ImageOps.exif_transpose(image)
+        # As an array, a palette or CMYK picture would be misread. Converted, a deep grey one would turn white.
+        image = np.asarray(upright if upright.mode.startswith(("I", "F")) else upright.convert("RGBA"))
     return encode(model, from_pixels(np.asarray(image)), levels, quality).content
 
 

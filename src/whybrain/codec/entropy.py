@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -58,8 +59,8 @@ class LevelReader:
 
 def _groups(rungs: Array) -> Iterator[tuple[int, Array]]:
     order = np.argsort(rungs, kind="stable")
-    parts = np.split(order, np.cumsum(np.bincount(rungs))[:-1])
-    return ((rung, places) for rung, places in enumerate(parts) if len(places))
+    starts = np.searchsorted(rungs, np.arange(rungs[order[-1]] + 2, dtype=rungs.dtype), sorter=order)
+    return ((rung, order[start:stop]) for rung, (start, stop) in enumerate(pairwise(starts)) if start < stop)
 
 
 @cache

@@ -33,7 +33,7 @@ class UNet(nn.Module):
             skips.append(maps)
         maps = self.after[-1](maps, steering)
         for depth in reversed(range(len(self.up))):
-            maps = self.after[depth](skips[depth] + self.up[depth](maps), steering)
+            maps = self.after[depth](self.up[depth](maps).add_(skips[depth]), steering)
         return functional.pixel_shuffle(self.head(maps), 2).float()
 
 
@@ -46,4 +46,4 @@ class Block(nn.Module):
     def forward(self, maps: Tensor, steering: Tensor) -> Tensor:
         gain, shift = self.modulate(steering)[..., None, None].chunk(2, 1)
         drive = functional.silu(torch.addcmul(shift, maps, 1 + gain), inplace=not torch.is_grad_enabled())
-        return maps + self.conv(drive)
+        return self.conv(drive).add_(maps)
