@@ -1,6 +1,7 @@
 """What the benchmarks share: where the data is, timing side by side, and checking targets."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -23,6 +24,11 @@ def timed(work, repeats=1):
         result = work()
         fastest = min(fastest, time.perf_counter() - start)
     return fastest, result
+
+
+def peak_memory_gb(who=resource.RUSAGE_SELF):
+    """The most that this process has held so far."""
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 class Targets:

@@ -6,12 +6,10 @@ To save playing for an hour, the replay is filled by repeating the frames of a s
 checkpoint writes it all, so this needs 7 GB of disk.
 """
 
-import resource
-import sys
 import tempfile
 from pathlib import Path
 
-from common import Targets, timed
+from common import Targets, peak_memory_gb, timed
 
 from whybrain.data.environments import Environment
 from whybrain.data.experience.replay import Arrivals
@@ -45,5 +43,5 @@ with tempfile.TemporaryDirectory() as folder, Run.create(folder) as run, Targets
     fit(learner, experience, Training(max_steps=11, precision="32-true"), run)  # reads the replay back, then trains
     written_mb = sum(size for file, size in files(folder).items() if file not in first) / 1e6
     targets.check("the next, 640 frames later, writes little", f"{written_mb:.0f} MB", written_mb < 100)
-    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    peak_gb = peak_memory_gb()
     targets.check("peak memory is within 10 GB", f"{peak_gb:.2f} GB", peak_gb <= 10)

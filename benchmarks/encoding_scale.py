@@ -5,13 +5,12 @@ python benchmarks/encoding_scale.py growth    # a stand-in model, at the usual s
 python benchmarks/encoding_scale.py 2000 500  # the stand-in, for these stimuli and units
 """
 
-import resource
 import sys
 import time
 
 import numpy as np
 import torch
-from common import Targets
+from common import Targets, peak_memory_gb
 from torch.nn import functional
 
 import whybrain as wb
@@ -70,7 +69,7 @@ def measure(model, n_stimuli, n_units, **settings):
     recording, model, start = simulated(n_stimuli, n_units), Timed(model), time.process_time()
     result = wb.encoding(model, recording, **settings)
     seconds = time.process_time() - start - model.seconds
-    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    peak_gb = peak_memory_gb()
     print(result.scores.iloc[:, :6].to_string(), *result.notes, sep="\n")
     print(
         f"{model.name}, {n_stimuli:,} stimuli, {n_units:,} units: {model.seconds:.0f} CPU seconds in the model, "

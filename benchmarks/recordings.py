@@ -1,9 +1,6 @@
-"""Reading recordings: real data in tables as people save them, and time and memory at ten times the size."""
+"""Reading recordings: real data, in tables as people save them."""
 
 import tempfile
-import time
-import tracemalloc
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,32 +65,7 @@ def check_habits(folder, targets):
         targets.check(layout, f"{len(HABITS) - len(wrong)} of {len(HABITS)} exact {wrong or ''}", not wrong)
 
 
-def check_growth(folder, targets):
-    for suffix, n_stimuli, n_units in ((".npy", 10_000, 10_000), (".csv", 10_000, 500)):
-        costs = []
-        for count in (n_stimuli // 10, n_stimuli):
-            values = np.random.default_rng(0).random((count, n_units), dtype=np.float32)
-            path = folder / f"responses{suffix}"
-            np.save(path, values) if suffix == ".npy" else np.savetxt(path, values, "%.4f", ",")
-            images = np.zeros((count, 8, 8), dtype=np.uint8)
-            load = partial(load_recording, stimuli=images, responses=path, axes="stimuli,units")
-            start = time.process_time()
-            load()
-            seconds = time.process_time() - start
-            tracemalloc.start()
-            load()
-            costs.append((seconds, tracemalloc.get_traced_memory()[1] / 1e6))
-            tracemalloc.stop()
-        (small_s, small_mb), (large_s, large_mb) = costs
-        targets.check(
-            f"{suffix}, {n_stimuli // 10:,} then {n_stimuli:,} stimuli of {n_units:,} units",
-            f"{small_s:.2f} s and {small_mb:.0f} MB, then {large_s:.2f} s and {large_mb:.0f} MB",
-            large_s < 15 * small_s and large_mb < 12 * small_mb,
-        )
-
-
 if __name__ == "__main__":
     real_data()
     with Targets() as targets, tempfile.TemporaryDirectory() as scratch:
         check_habits(Path(scratch), targets)
-        check_growth(Path(scratch), targets)

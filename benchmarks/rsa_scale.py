@@ -4,13 +4,12 @@ Layers of 512 random features stand in for a network, whose own cost is not RSA'
 recording has one subject, with 10,000 units and two repeats.
 """
 
-import resource
 import sys
 import time
 
 import numpy as np
 import torch
-from common import Targets
+from common import Targets, peak_memory_gb
 
 from whybrain.core import Recording, Responses
 from whybrain.probes.rsa import rsa
@@ -42,7 +41,7 @@ if __name__ == "__main__":
             recording, start = simulate(n_stimuli), time.process_time()
             rsa(RandomLayers(), recording)
             seconds = time.process_time() - start
-            peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # kB on Linux
+            peak_gb = peak_memory_gb()
             targets.check(
                 f"{n_stimuli:,} stimuli", f"{seconds:.0f} core-seconds, {peak_gb:.1f} GB (target 8)", peak_gb <= 8
             )

@@ -1,16 +1,14 @@
 """The codec with its default settings, on Kodak. A finished run in FOLDER is used again.
 
 python benchmarks/vae_codec.py rates FOLDER   # real bytes against JPEG and WebP, and against the estimate
-python benchmarks/vae_codec.py speed FOLDER   # megapixels a second beside AVIF, and memory on a large photograph
+python benchmarks/vae_codec.py memory FOLDER  # the peak, at nine times the pixels
 """
 
-import io
-import resource
 import sys
 from pathlib import Path
 
 import numpy as np
-from common import Targets, real_data, timed, trained
+from common import Targets, peak_memory_gb, real_data, trained
 from PIL import Image
 
 import whybrain as wb
@@ -48,28 +46,13 @@ def rates(targets):
     targets.check("files against their estimates", measured, np.abs(excesses).max() < 0.02)
 
 
-def speed(targets):
-    def avif(pixels):
-        file = io.BytesIO()
-        Image.fromarray(pixels).save(file, "AVIF", quality=50)
-        return file.getvalue()
-
-    codecs = {
-        "ours": (lambda pixels: wb.compress(model, pixels), lambda content: wb.decompress(model, content)),
-        "AVIF": (avif, lambda content: np.asarray(Image.open(io.BytesIO(content)))),
-    }
-    for name, (encode, decode) in codecs.items():
-        images, megapixels = kodak[::6], sum(pixels.size for pixels in kodak[::6]) / 3e6
-        decode(encode(images[0]))
-        encoding, files = timed(lambda: list(map(encode, images)))  # noqa: B023
-        decoding, _ = timed(lambda: list(map(decode, files)))  # noqa: B023
-        print(f"     {name}: encodes {megapixels / encoding:.2f} MP/s, decodes {megapixels / decoding:.2f} MP/s")
+def memory(targets):
     peaks_gb = []
     for copies in (2, 6):
         pixels = np.tile(kodak[0], (copies, copies, 1))
-        seconds, _ = timed(lambda: wb.decompress(model, wb.compress(model, pixels)))  # noqa: B023
-        peaks_gb.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9)  # kB on Linux
-        print(f"     {pixels.size / 3e6:.1f} MP there and back: {seconds:.1f} s, peak {peaks_gb[-1]:.2f} GB")
+        wb.decompress(model, wb.compress(model, pixels))
+        peaks_gb.append(peak_memory_gb())
+        print(f"     {pixels.size / 3e6:.1f} MP there and back: peak {peaks_gb[-1]:.2f} GB")
     targets.check("memory at nine times the pixels", f"{peaks_gb[1] / peaks_gb[0]:.2f}x", peaks_gb[1] < 2 * peaks_gb[0])
 
 
@@ -79,4 +62,4 @@ if __name__ == "__main__":
     kodak = [np.asarray(Image.open(path)) for path in sorted((real_data() / "kodak").glob("*.png"))]
     model = wb.load(trained(Path(sys.argv[2], "codec"), "experiment=codec"))
     with Targets() as targets:
-        {"rates": rates, "speed": speed}[sys.argv[1]](targets)
+        {"rates": rates, "memory": memory}[sys.argv[1]](targets)

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import linalg, spatial, stats
+from speed.peers.rsa import PEER_NAMES
 
 from whybrain.core import InputError
 from whybrain.metrics import compare_rdms, rdm
@@ -12,15 +13,6 @@ from whybrain.metrics.rsa.comparisons import COMPARISONS
 from whybrain.metrics.rsa.pairs import condense
 from whybrain.metrics.rsa.scoring import scorer_for
 
-PEER_NAMES = {
-    "spearman": "spearman",
-    "pearson": "corr",
-    "cosine": "cosine",
-    "tau_a": "tau-a",
-    "rho_a": "rho-a",
-    "whitened_pearson": "corr_cov",
-    "whitened_cosine": "cosine_cov",
-}
 N_STIMULI = 12
 
 
