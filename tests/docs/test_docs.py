@@ -32,10 +32,10 @@ PAGES_TO_RUN = [page for page in PAGES if page != "docs/extending.md"]
 # What is not run, and why. A command's settings are still checked, and so is a script's or a target's existence.
 NOT_RUN = {
     r"^(make|pip|source) ": "it installs, or changes the shell",
-    r"^python (benchmarks|examples|docs)/": "a script has no smaller size",
+    r"^(python |bash )?(benchmarks|examples|docs)/": "a script has no smaller size",
     r"^python train.py$": "the tour has a test of its own",
     r"torchvision:|data=(cifar10|mnist|fashion_mnist|dtd)": "torchvision would download",
-    r"hydra/launcher|trainer=ddp|trainer\.(devices|logger)|=(cuda|mps)": "it needs more processes, a GPU or an extra",
+    r"submitit|trainer=ddp|trainer\.(devices|logger)|=(cuda|mps)": "it needs Slurm, more processes, a GPU or an extra",
 }
 NEEDS_DOWNLOADS = r"algonauts92|kriegeskorte92|cowley_v4|timm:"  # these are run only where there is real data
 
@@ -143,6 +143,7 @@ def run(command):
         assert main(program, words) == 0
         return
     small = [word for pattern, more in SMALL.items() if re.search(pattern, command) for word in more.split()]
+    words = [word for word in words if not word.startswith("hydra")]  # a sweep's jobs run in turn, in this process
     before = score_files()
     assert main(program, [*words, *small]) == 0
     assert (written := score_files() - before)
@@ -230,7 +231,7 @@ def names_in(span):
         yield span, is_setting(span)
     if name := re.match(r"(?:wb|whybrain)((?:\.[A-Z]?[a-z_]\w*)+)", span):
         yield name[0], resolve_name(f"whybrain{name[1]}") is not None
-    if path := re.match(r"(?:python )?((?:src|conf|docs|tests|benchmarks|examples)/[a-z0-9_/.-]*)( |$)", span):
+    if path := re.match(r"(?:python |bash )?((?:src|conf|docs|tests|benchmarks|examples)/[a-z0-9_/.-]*)( |$)", span):
         yield path[1], (ROOT / path[1]).exists()
     if target := re.match(r"make ([\w-]+)", span):
         yield target[0], f"\n{target[1]}:" in (ROOT / "Makefile").read_text()
