@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from scipy.sparse.linalg import svds
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from whybrain.core import Array
@@ -16,6 +17,7 @@ INNER_FOLDS = 3
 MAX_DENSE = 64  # a larger matrix gives up its leading direction sooner by iteration
 
 
+@threadpool_limits.wrap(1, "blas")  # NumPy's matrices here are small, and its idle threads would spin against torch's
 def cross_validated_pls(
     design: Design, targets: Targets, n_components: int, groups: Sequence[slice], scales: Tensor
 ) -> HeldOut:
