@@ -162,17 +162,18 @@ def _race(case, work, arguments):
 
 
 def _fastest(side):
-    """A call in which numba compiles does not count."""
-    best, spent_s, n_calls = Clocked(math.inf), 0, 0
+    """The last call, with the fastest one's time. A first call in which numba compiles does not count."""
+    best_s, spent_s, n_calls = math.inf, 0, 0
     while spent_s < (ENOUGH_S if n_calls > 1 else LONG_S) and n_calls < MOST_CALLS:
+        call = None  # or the last result would count in this call's memory
         with event.install_recorder("numba:compile") as compiled:
-            seconds, result = timed(side)
-        if compiled.buffer and not n_calls:
-            n_calls += 1
-            continue
-        call = result if isinstance(result, Clocked) else Clocked(seconds, result)
-        best, spent_s, n_calls = min(best, call, key=lambda x: x.seconds), spent_s + seconds, n_calls + 1
-    return best
+            call = Clocked(*timed(side))
+        n_calls += 1
+        if n_calls > 1 or not compiled.buffer:
+            spent_s += call.seconds
+            call = call.result if isinstance(call.result, Clocked) else call
+            best_s = min(best_s, call.seconds)
+    return call._replace(seconds=best_s)
 
 
 def _count_flops(work):

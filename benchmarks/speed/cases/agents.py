@@ -1,6 +1,6 @@
 """Training agents.
 
-Both sides have one thread, which is SB3's faster count. whybrain's time includes building, the warm-up and checkpoints.
+Both sides have one thread. whybrain's time includes building, the warm-up and checkpoints.
 SB3 is timed after its warm-up, on part of its schedule, and scaled.
 """
 

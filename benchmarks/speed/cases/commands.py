@@ -66,6 +66,12 @@ def show_help(*program):
     return Race(lambda: run(*program, "--help"))
 
 
+@case(as_typed("import torch", "import lightning"))
+def import_floor(*words):
+    """Nothing else. Commands that run a network need the first, and those that train need the second."""
+    return Race(lambda: run("-c", " ".join(words)))
+
+
 @case(as_typed("conditioning/td_dopamine", "navigation/water_maze", "fit/psychometric", "fit/two_step"))
 def train_classic(name):
     """The fits are to simulated subjects."""
@@ -78,25 +84,40 @@ def first_use(name):
     return Race(lambda: run(*TRAIN, f"experiment={name}", f"out={new_folder()}", NUMBA_CACHE_DIR=str(new_folder())))
 
 
-@case(as_typed("cnn", "vae", "codec", "linear_infomax", "retina", "ica", "sparse_coding"))
-def train_model(name):
-    """Ten steps, on each experiment's built-in data."""
-    words = [f"experiment={name}", "trainer.max_steps=10", "trainer.n_validations=1"]
-    return Race(lambda: with_report(*TRAIN, *words))
+def ten_steps(name):
+    return with_report(*TRAIN, f"experiment={name}", "trainer.max_steps=10", "trainer.n_validations=1")
+
+
+@case(as_typed("cnn", "vae", "codec"))
+def train_network(name):
+    """Ten steps on the built-in data. Most of the time is the report's tests of the model."""
+    return Race(lambda: ten_steps(name))
+
+
+@case(as_typed("linear_infomax", "retina", "ica", "sparse_coding"))
+def train_filters(name):
+    """Ten steps on the built-in scenes."""
+    return Race(lambda: ten_steps(name))
 
 
 @case({"`dqn`, the whole default schedule": ()})
 def train_agent():
-    """CartPole. The script only trains, and is scaled as above."""
+    """CartPole. The script only trains, on one thread, and is scaled as above."""
     peers = {"an SB3 script": lambda: script("cartpole")}
     return Race(lambda: run(*TRAIN, "experiment=dqn", f"out={new_folder()}"), peers)
 
 
-@case(as_typed("rsa", "encoding", "brain_score", "predicted_rsa", "decoding", "adversarial", "filters"))
+@case(as_typed("rsa", "encoding", "predicted_rsa", "decoding", "adversarial", "filters"))
 def evaluate_probe(name):
     """The CNN, on `recording=simulated`."""
     words = [f"checkpoint={saved(untrained_cnn())}", f"probe={name}", *["recording=simulated"] * (name != "filters")]
     return Race(lambda: with_report(*EVALUATE, *words))
+
+
+@case(as_typed("brain_score"))
+def evaluate_pls(name):
+    """The same, with PLS in ten folds."""
+    return evaluate_probe.make(name)
 
 
 @case({"`encoding` of 640 images": ()}, needs_data=True)

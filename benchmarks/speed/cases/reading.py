@@ -40,6 +40,12 @@ def images(n_images, width, height, size):
     )
 
 
+@case({"The 40 JPEGs, decoded and no more": (40, 2000, 1500)})
+def jpeg_floor(*sizes):
+    folder = photographs(*sizes)
+    return Race(lambda: [Image.open(path).getpixel((0, 0)) for path in folder.iterdir()])
+
+
 @shared
 def responses_file(suffix, n_stimuli, n_units):
     path = new_folder() / f"responses{suffix}"

@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 from torchvision import transforms
 
-BATCH_SIZE = 8  # the fastest on a CPU
+BATCH_SIZE = 8  # as whybrain's at 224 px
 
 
 def batches(paths, size):

@@ -43,7 +43,7 @@ def cartpole():
     import torch
     from speed.peers import sb3
 
-    torch.set_num_threads(1)  # its faster count
+    torch.set_num_threads(1)
     spent, whole = timed(sb3.cartpole_seconds)
     return whole - spent, None
 

@@ -146,8 +146,8 @@ def _passes(height: int, width: int) -> list[_Pass]:
     plan = [((rows | columns) % (2 * reach) == 0, np.array(AXIAL))]
     for spacing in SPACINGS:
         on_lattice = (rows | columns) % spacing == 0
-        for is_new, offsets in ((rows & columns, DIAGONAL), (rows ^ columns, AXIAL)):
-            plan.append((on_lattice & (is_new & spacing > 0), spacing * np.array(offsets)))
+        for is_new, directions in ((rows & columns, DIAGONAL), (rows ^ columns, AXIAL)):
+            plan.append((on_lattice & (is_new & spacing > 0), spacing * np.array(directions)))
     plan.append((rows >= 0, np.array(DIAGONAL + AXIAL)))
     known, passes = np.full((height + 2 * reach, width + 2 * reach), height * width), []
     for chosen, offsets in plan:
