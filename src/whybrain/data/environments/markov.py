@@ -102,7 +102,7 @@ def chain(n_states: int = 4) -> MarkovTask:
 
 
 def decision_tree() -> MarkovTask:
-    """Two choices, each with a likely (0.7) and an unlikely successor (after Glascher et al. 2010).
+    """Two choices, each with a likely (0.7) and an unlikely successor (after Gläscher et al. 2010).
 
     State 0 is the start, 1 to 4 follow it, and 5 to 7 are the outcomes, worth 0, 10 and 25 points.
     """

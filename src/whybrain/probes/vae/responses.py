@@ -110,7 +110,7 @@ def family_and_sample(model: VAE, train: Split, test: Split, size: int, seed: in
 
 @torch.no_grad()
 def variability(model: VAE, patches: Tensor, seed: int = 0) -> Result:
-    """Trial-to-trial variability as sampling from the posterior (Orban et al. 2016), for a Gaussian one."""
+    """Trial-to-trial variability as sampling from the posterior (Orbán et al. 2016), for a Gaussian one."""
     network, shown = model.module, patches[:: max(1, len(patches) // N_VARIED)][:N_VARIED]
     mean = shown.mean((2, 3), keepdim=True)
     with seeded(seed):
