@@ -20,6 +20,8 @@ def quieten() -> None:
         warnings.simplefilter("ignore")
         logging.disable(logging.WARNING)
         os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+    for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # environments draw with pygame, but need no screen
+        os.environ.setdefault(name, "dummy")
     signal.signal(signal.SIGTERM, raise_stopped)
     # Imports make a million lasting objects. Searching them for garbage, again and at exit, would take a second.
     gc.set_threshold(10_000, 20, 100)

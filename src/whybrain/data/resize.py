@@ -1,6 +1,9 @@
 """Bringing whole images to one size."""
 
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -11,6 +14,7 @@ from whybrain.core import Images, progress
 from whybrain.data.images import MID_GREY, with_channels
 
 PIXELS_PER_BATCH = 8 * 224**2
+SMALL_PIXELS, SLOW_READ_S, MOST_THREADS = 128**2, 0.003, 4
 
 
 def fit_square(images: Tensor, size: int) -> Tensor:
@@ -29,10 +33,21 @@ def fit_square(images: Tensor, size: int) -> Tensor:
 
 def stack_square(images: Images, indices: range | list[int], size: int, n_channels: int = 3) -> Tensor:
     """The chosen images, whatever their sizes, as one batch (n_images, n_channels, size, size)."""
-    chosen = (
-        torch.from_numpy(np.require(with_channels(images[index], n_channels), None, ["C", "W"])) for index in indices
-    )
-    return torch.cat([fit_square(image[None], size) for image in chosen])
+
+    def read(index: int) -> Tensor:
+        """A large image is shrunk at once, to save memory. Small ones wait, to be resized together."""
+        image = torch.from_numpy(np.require(with_channels(images[index], n_channels), None, ["C", "W"]))[None]
+        return fit_square(image, size) if image[0, 0].numel() > SMALL_PIXELS else image
+
+    start = time.perf_counter()
+    read_in = [read(indices[0])]
+    # Decoders let go of Python's lock, so threads pay, but only for images that take some time.
+    if time.perf_counter() - start > SLOW_READ_S and (n_threads := min(MOST_THREADS, torch.get_num_threads())) > 1:
+        with ThreadPoolExecutor(n_threads) as pool:
+            read_in += pool.map(read, indices[1:])
+    else:
+        read_in += map(read, indices[1:])
+    return torch.cat([fit_square(torch.cat(list(alike)), size) for _, alike in groupby(read_in, Tensor.size)])
 
 
 def square_batches(images: Images, size: int, description: str = "Reading images") -> Iterator[Tensor]:

@@ -4,7 +4,7 @@
     q(z | x) = q(z1 | x) q(z2 | x, z1) ... q(zL | x, z1 .. zL-1)
     loss = -E log p(x | z) + beta * sum over levels of KL(q || p)
 
-As in Banyai, Nagy & Orban 2019, the lower latents make the image linearly, like V1's cells, and the top sets their
+As in Banyai, Nagy & Orbán 2019, the lower latents make the image linearly, like V1's cells, and the top sets their
 statistics, like V2's. No label is used: the top learns what textures are because that makes the rest cheaper to say.
 """
 
