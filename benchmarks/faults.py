@@ -12,6 +12,7 @@ import resource
 import signal
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -92,6 +93,12 @@ def in_write(number, action, *arguments):
         fsync(descriptor)
 
     os.fsync = watched
+
+
+def signal_as_slurm_does(number):
+    for process in (*multiprocessing.active_children(), multiprocessing.current_process()):
+        os.kill(process.pid, number)
+    time.sleep(0.2)
 
 
 def fill_the_disk(_folder):

@@ -11,7 +11,9 @@ from whybrain.cli.catalogue import Catalogue
 from whybrain.cli.jobs import plan
 from whybrain.cli.values import Typed, convert, sweep_values
 from whybrain.core import InputError
+from whybrain.training.settings import Training
 
+DDP = {"_target_": "whybrain.training.settings.Training", "devices": 2}
 TRAIN, EVALUATE = Catalogue("train"), Catalogue("evaluate")
 
 
@@ -69,6 +71,7 @@ def test_groups_and_mappings_keep_the_defaults_that_are_not_typed():
     def experiment(data: Table = Table(rows=5)):
         return data
 
+    assert bind(lambda trainer=Training(max_steps=7): trainer, {"trainer": DDP})() == Training(max_steps=7, devices=2)
     assert bind(experiment, {"data": {"columns": {"b": Typed("2")}}})() == Table({"a": "a", "b": "2"}, rows=5)
 
 

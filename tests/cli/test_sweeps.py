@@ -14,6 +14,8 @@ from scipy import stats
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from whybrain.cli.main import main
+from whybrain.experiments.sweeps import Sweep
+from whybrain.runs import Run
 
 ROOT = Path(__file__).parents[2]
 OWN_EXPERIMENT = """
@@ -21,7 +23,7 @@ import os, signal, time
 from pathlib import Path
 from whybrain.core import InputError, Result, TrainingError, score, score_table
 
-def multiply(seed: int, factor: float = 2.0, tenfold: float = 0.0, waits: bool = False):
+def multiply(seed: int, factor: float = 2.0, tenfold: float = 0.0, waits: bool = False, n_runs: int = 1):
     if factor < 0:
         raise InputError("The factor is negative.")
     if factor == 13 and not Path("mended").exists():
@@ -93,10 +95,25 @@ def test_a_sweep_fills_numbered_folders_and_becomes_one_table_and_figure():
         assert drawn["sweep/1/2/y"] == pytest.approx([14, 70 / 3])
 
 
+def test_sweeps_pool_their_seeds_keep_every_setting_and_keep_their_folders(capsys):
+    for name, seeds in {"a": "1,2", "b": "3,6"}.items():
+        assert main("train", [*OWN, "n_runs=5,10", f"seed={seeds}", f"out={name}"]) == 0
+    assert main("evaluate", ["checkpoint=[a,b]", "out=both"]) == 0
+    means = scores("both", "product").query("layer == '1.10'")
+    assert means[["n_runs=", "n_runs", "value"]].to_numpy().tolist() == [[5, 4, 6], [10, 4, 6]]
+
+    assert main("evaluate", ["checkpoint=b", "out=a"]) == 2
+    assert "already holds a sweep" in capsys.readouterr().err
+    runs = [Run.create(config={"cells": n, "steps": 10 * n}, choices={"data": "folder"}) for n in (1, 2)]
+    assert Sweep.of(runs).labels() == ["cells=1 steps=10", "cells=2 steps=20"]
+    runs = [Run.create(config={"data": {"size": len(name)}}, choices={"data": name}) for name in ("a", "bb")]
+    assert Sweep.of(runs).labels() == ["data=a", "data=bb"]
+
+
 def test_a_failed_job_spares_the_others_and_resuming_the_sweep_runs_it_alone(capsys):
     assert main("train", [*OWN, "factor=13,5", "out=sweep"]) == 1
     assert "In sweep/0: Unlucky." in capsys.readouterr().err
-    assert statuses("sweep") == ["queued", "finished"]
+    assert statuses("sweep") == ["failed", "finished"]
     assert main("evaluate", ["checkpoint=sweep", "out=part"]) == 0
     assert main("train", [*OWN, "factor=1,2", "out=sweep"]) == main("train", ["resume=sweep"]) == 2
     assert "give --config-dir again" in capsys.readouterr().err
@@ -170,6 +187,17 @@ def test_a_probe_takes_a_sweeps_models_and_a_logger_gets_their_history():
 
     assert main("evaluate", ["checkpoint=sweep", "recording=simulated", "recording.n_stimuli=12", "out=brain"]) == 0
     assert set(scores("brain", "rsa")["model"]) == {"model.learning_rate=0.1", "model.learning_rate=0.2"}
+
+
+def test_resuming_never_rewrites_what_a_finished_run_was(capsys):
+    assert main("train", [*faults.MODELS["ica"], "out=run"]) == 0
+    before = {name: Path("run", name).read_bytes() for name in ("run.json", "model.pt")}
+    assert main("train", ["resume=run", "model.learning_rate=0.7"]) == 2
+    assert "no steps left in which model.learning_rate" in capsys.readouterr().err
+    Path("run/checkpoints/last.ckpt").unlink()
+    assert main("train", ["resume=run", "trainer.max_steps=3"]) == 2
+    assert "overwrite model.pt" in capsys.readouterr().err
+    assert {name: Path("run", name).read_bytes() for name in before} == before
 
 
 @pytest.mark.parametrize(("name", "message"), [("tensorbored", "Did you mean tensorboard"), ("comet", "not installed")])

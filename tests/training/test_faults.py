@@ -87,6 +87,15 @@ def test_a_failure_to_write_keeps_the_last_checkpoint_and_says_so(
     assert faults.differences(folder, undisturbed(name)) == []
 
 
+def test_sigterm_to_the_loaders_workers_too_still_saves(tmp_path, undisturbed):
+    folder, log = tmp_path / "run", tmp_path / "log"
+    prepare = partial(faults.in_write, 12, faults.signal_as_slurm_does, signal.SIGTERM)
+    assert faults.finish([*words_for("cnn"), "data.memory_gb=0", f"out={folder}"], log, prepare) == 143
+    assert log.read_text() == f"Stopped. To continue: python train.py resume={folder}\n"
+    assert faults.finish([f"resume={folder}"]) == 0
+    assert faults.differences(folder, undisturbed("cnn")) == []
+
+
 def test_of_two_commands_for_one_folder_one_is_refused(tmp_path, undisturbed):
     folder, log = tmp_path / "run", tmp_path / "log"
     first = faults.start(

@@ -16,8 +16,10 @@ from whybrain.cli.main import main
 from whybrain.core import TrainingError
 from whybrain.data.sources import Textures
 from whybrain.extend import ImageBatches, ImageDataModule, Learner, Run, Training, fit
+from whybrain.models.backbones import Backbone
 from whybrain.models.cnn import CNN
 from whybrain.models.kinds import kind_named
+from whybrain.training.processes import can_synchronise
 
 COMMON = ["trainer.accelerator=cpu", "trainer.precision=32-true", "trainer.max_steps=6", "trainer.n_validations=2"]
 WITHOUT_BATCH_NORM = ["experiment=cnn", "recording=null", "model.architecture=timm:test_convnext", "data.size=32"]
@@ -81,6 +83,11 @@ def test_a_shared_run_stops_and_resumes_exactly_in_one_folder():
     assert faults.finish(["resume=cut", "trainer=cpu"]) == 0  # on other hardware, it is still 40 steps long
     trainer = json.loads(Path("cut/run.json").read_text())["config"]["trainer"]
     assert (trainer["devices"], trainer["max_steps"]) == (1, 40)
+
+
+def test_only_plain_batch_norm_is_synchronised():
+    assert can_synchronise(CNN("ab", 8, [2], seed=0, mirror=False))
+    assert not can_synchronise(Backbone("timm:test_efficientnet", ["a", "b"], 32))
 
 
 def test_the_death_of_another_process_is_one_message():

@@ -75,7 +75,8 @@ def _bind_one(key: str, values: Mapping[str, Any], annotation: Any, default: Any
     if isinstance(value, dict) and TARGET in value:
         target = resolved(value[TARGET])
         if not (group and inspect.isclass(target)) or issubclass(target, group):
-            return bind(target, value, f"{key}.", LEFT_OPEN.get(key, ()))
+            base = _field_values(default) if type(default) is target else {}
+            return bind(target, merged(base, value), f"{key}.", LEFT_OPEN.get(key, ()))
         if "path" not in inspect.signature(target).parameters:  # data=folder says no more than data.path= does
             raise InputError(f"This experiment does not take that {key}=. Leave it out, and see --settings.")
     if dataclasses.is_dataclass(default):

@@ -49,8 +49,6 @@ def plan(catalogue: Catalogue, words: list[str], sweep: bool) -> list[Job]:
     options = {key: sweep_values(text) for key, text in typed.items()}
     if (n_jobs := math.prod(map(len, options.values()))) > MOST_JOBS or not n_jobs:
         raise InputError(f"This sweep has {n_jobs:,} jobs, but it should have from 1 to {MOST_JOBS:,}.")
-    if Run.swept_in(root):
-        raise InputError(f"{root} already holds a sweep. Choose another out=, or continue it with resume={root}.")
     jobs = []
     for number, values in enumerate(itertools.product(*options.values())):
         chosen = dict(zip(options, values, strict=True))

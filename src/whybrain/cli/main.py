@@ -80,7 +80,9 @@ def _run(catalogue: Catalogue, arguments: argparse.Namespace, program: str) -> N
     folder = jobs[0].sweep or jobs[0].run.folder
     flags = [word for each in arguments.config_dir for word in ("--config-dir", str(each))]
     flags += [word for module in arguments.modules for word in ("--import", module)]
-    with advising(f"{program} {shlex.join([*flags, f'resume={folder}', *for_hydra])}", jobs):
+    # A resumed sweep's changes are saved job by job, so those that it has not reached need them again.
+    again = arguments.words if jobs[0].sweep and not jobs[0].run.is_new else [f"resume={folder}", *for_hydra]
+    with advising(f"{program} {shlex.join([*flags, *again])}", jobs):
         if jobs[0].sweep or for_hydra:
             from whybrain.cli.launching import launch
 

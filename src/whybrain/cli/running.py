@@ -16,7 +16,7 @@ from whybrain.core import Result, TrainingError
 from whybrain.core.errors import Stopped
 from whybrain.data.text import printable
 from whybrain.report.tables import readable
-from whybrain.runs import write_result
+from whybrain.runs import Run, write_result
 
 MOST_ROWS = 24
 
@@ -37,7 +37,8 @@ def advising(resume_command: str, jobs: Sequence[Job]) -> Iterator[None]:
         stop.add_note(f"Stopped. To continue: {resume_command}")
         raise
     except (TrainingError, OSError) as error:
-        if any(_has_checkpoint(job.run.folder) for job in jobs):
+        saved = [job for job in jobs if _has_checkpoint(job.run.folder)]
+        if any(not job.sweep or Run.open(job.run.folder).record.status != "finished" for job in saved):
             error.add_note(f"The last good checkpoint is kept. To continue from it: {resume_command}")
         raise
 

@@ -16,6 +16,7 @@ from whybrain.runs import Run
 from whybrain.runs.results import read_scores
 
 MOST_PANELS, MOST_LINES, MOST_GALLERIES, FILTERS_SHOWN = 9, 8, 6, 25
+OWN_COLUMNS = (*SCORE_COLUMNS, "note", "job", "repeat", "n_runs")  # a setting called one of these gets a "="
 FILTERS = "filters/1/1/images"  # in arrays.npz, for the filter banks and the CNN
 
 
@@ -30,11 +31,15 @@ class Sweep:
     def of(cls, runs: Sequence[Run]) -> "Sweep":
         choices = _flat([run.record.choices for run in runs])
         table = choices.join(_flat([run.record.config for run in runs]).drop(columns=list(choices), errors="ignore"))
-        kept: list[str] = []
-        for key in table:  # those that follow from others, as an option's own settings do, would say nothing new
-            if (table.groupby(kept)[key].nunique().max() if kept else table[key].nunique()) > 1:
-                kept.append(key)
-        return cls(runs, table[kept].rename(columns=lambda key: f"{key}=" if key in SCORE_COLUMNS else key))
+        table = table.loc[:, table.nunique() > 1]
+        options: list[str] = []
+        for key in list(table):  # an option brings settings and options of its own, which say nothing new
+            is_brought = "experiment" in options or key.partition(".")[0] in options
+            if is_brought and table.groupby(options)[key].nunique().max() == 1:
+                table = table.drop(columns=key)
+            elif key in choices:
+                options.append(key)
+        return cls(runs, table.rename(columns=lambda key: f"{key}=" if key in OWN_COLUMNS else key))
 
     def labels(self, with_seeds: bool = False) -> list[str]:
         """For each run, the words that set it apart."""
@@ -57,7 +62,7 @@ def finished_in(folder: str) -> tuple[list[Run], list[str]]:
 def summarise(sweep: Sweep, metrics: Sequence[str] | None = None) -> Result:
     """Every score against the swept settings. Jobs that differ only in their seeds are averaged."""
     keys = list(sweep.settings)
-    tables = [read_scores(run.folder).assign(seed=run.record.seed, job=run.folder.name) for run in sweep.runs]
+    tables = [read_scores(run.folder).assign(seed=run.record.seed, job=str(run.folder)) for run in sweep.runs]
     each = pd.concat(tables, keys=range(len(tables))).droplevel(1)
     each = each.drop(columns=keys, errors="ignore").join(sweep.settings).reset_index(drop=True)
     for metric in metrics or ():
@@ -111,7 +116,7 @@ def _across_seeds(rows: pd.DataFrame) -> dict[str, Any]:
         return shared | {"n_runs": 1}
     mean = dict(zip(NUMBER_COLUMNS, map(float, mean_interval(rows["value"])), strict=True))
     undefined = rows.loc[rows["value"].isna(), "job"]
-    return shared | mean | {"n_runs": len(rows), "note": f"undefined in job {listed(undefined)}" * bool(len(undefined))}
+    return shared | mean | {"n_runs": len(rows), "note": f"undefined in {listed(undefined)}" * bool(len(undefined))}
 
 
 def _panels(
@@ -128,7 +133,7 @@ def _panels(
         for region, rows in scores[scores["metric"] == metric].groupby("region", sort=False):
             # A name that follows from the settings, such as each checkpoint's, tells no lines apart.
             apart = [name for name in names if rows.groupby(keys)[name].nunique().max() > 1]
-            apart = [*(key for key in keys if key != axis), *apart]
+            apart = [*(key for key in keys if rows.groupby(axis)[key].nunique().max() > 1), *apart]
             lines = [line for _, line in rows.groupby(apart, sort=False)] if apart else [rows]
             spans = np.array([np.ptp(line["value"]) for line in lines])
             shown = [lines[index] for index in sorted(np.argsort(-spans, kind="stable")[:MOST_LINES])]

@@ -116,6 +116,11 @@ class Run:
             stack.enter_context(self._locked())
             if self.is_new:
                 self._refuse_to_overwrite()  # again, now that no other process can claim the folder
+            elif (self.folder / "model.pt").exists() and not self.checkpoint.exists():
+                raise InputError(
+                    f"{self.checkpoint} is missing, so training would start afresh and overwrite model.pt. "
+                    "Restore it, or start a new run."
+                )
             else:
                 self._remove_partial_files()
             self._write("running")
@@ -152,6 +157,17 @@ class Run:
             )
         self.record.data_hashes |= hashes
 
+    def changed_settings(self, *groups: str) -> list[str]:
+        """Those that were changed on resuming. Where data is kept does not count."""
+        before, now = self._as_opened.config, self.record.config
+        return [
+            f"{group}.{name}"
+            for group in groups
+            if isinstance(before.get(group), dict) and isinstance(now.get(group), dict)
+            for name, value in now[group].items()
+            if name not in ("path", "memory_gb") and before[group].get(name, value) != value
+        ]
+
     def keep(self) -> None:
         """Call before saving work: from here on, a failure leaves the run as it then stands."""
         self._has_work = True
@@ -159,7 +175,8 @@ class Run:
 
     def _record_failure(self, error_type: type[BaseException]) -> None:
         stopped = issubclass(error_type, KeyboardInterrupt | Stopped | SystemExit)
-        if self._has_work or (stopped and (self.is_new or self._as_opened.status == "queued")):
+        was_queued = self._as_opened.status == "queued" and not issubclass(error_type, InputError)
+        if self._has_work or was_queued or (stopped and self.is_new):
             self._write("interrupted" if stopped else "failed")
         elif self.is_new:  # a mistake at the start must not use up the folder's name
             self.withdraw()
@@ -189,6 +206,10 @@ class Run:
             raise InputError(
                 f"{self.folder} already holds a run. Choose another out=, or continue its training "
                 f"with resume={self.folder}."
+            )
+        if self.swept_in(self.folder):
+            raise InputError(
+                f"{self.folder} already holds a sweep. Choose another out=, or continue it with resume={self.folder}."
             )
         if taken := [name for name in CONTENTS if (self.folder / name).exists()]:
             raise InputError(f"A run would overwrite {listed(taken)} in {self.folder}. Choose another out=.")

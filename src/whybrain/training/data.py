@@ -1,7 +1,8 @@
 """The LightningDataModule that every image model shares."""
 
+import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import joblib
 import torch
@@ -13,6 +14,7 @@ from whybrain.data.batches import Batch, ImageBatches
 from whybrain.data.shares import WHOLE, Share
 
 MOST_WORKERS = 16
+SECONDS_TO_SAVE = 60
 
 
 class StepwiseDataModule(LightningDataModule):
@@ -38,6 +40,7 @@ class ImageDataModule(StepwiseDataModule):
     def __init__(self, batches: ImageBatches) -> None:
         super().__init__()
         self.batches = batches
+        self._stream: Generator[Batch, None, None] | None = None
 
     def shared_among(self, n_processes: int) -> int:
         if self.batches.batch_size % n_processes:
@@ -60,8 +63,18 @@ class ImageDataModule(StepwiseDataModule):
             sampler=self.steps,
             num_workers=n_workers,
             generator=torch.Generator(),  # a loader draws a seed, which must not come from the global stream
+            worker_init_fn=_outlive_signals,
         )
-        return _raising(loader)
+        self._stream = _raising(loader)
+        return self._stream
+
+    def teardown(self, stage: str) -> None:
+        if self._stream is not None:
+            self._stream.close()  # which ends the workers
+            self._stream = None
+
+    def on_exception(self, exception: BaseException) -> None:
+        self.teardown("fit")
 
 
 class _Steps(Dataset[Batch | InputError]):
@@ -77,7 +90,13 @@ class _Steps(Dataset[Batch | InputError]):
             return error
 
 
-def _raising(loader: DataLoader[Batch | InputError]) -> Iterator[Batch]:
+def _outlive_signals(_worker: int) -> None:
+    """Slurm and Ctrl-C signal every process, and a worker's death would break the step that is to be saved."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: signal.alarm(SECONDS_TO_SAVE))
+
+
+def _raising(loader: DataLoader[Batch | InputError]) -> Generator[Batch, None, None]:
     for batch in loader:
         if isinstance(batch, InputError):
             raise batch

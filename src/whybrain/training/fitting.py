@@ -16,13 +16,13 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.strategies import DDPStrategy
 
-from whybrain.core import InputError, Model, progress
+from whybrain.core import InputError, Model, listed, progress
 from whybrain.data import shares
 from whybrain.runs import Run
 from whybrain.training.data import StepwiseDataModule
 from whybrain.training.learner import Learner
 from whybrain.training.loggers import open_logger
-from whybrain.training.processes import Started, joined_by_others
+from whybrain.training.processes import Started, can_synchronise, joined_by_others
 from whybrain.training.settings import Training
 from whybrain.training.signals import HeldSignals
 from whybrain.training.state import TrainingState
@@ -44,6 +44,11 @@ def fit(
     if state.step > n_steps:
         raise InputError(f"{run.folder} has already trained for {state.step} steps, more than {n_steps}.")
     if state.step == n_steps:
+        if changed := run.changed_settings("model", "data"):
+            raise InputError(
+                f"{run.folder} has no steps left in which {listed(changed)} could take effect. Add a "
+                f"trainer.max_steps above {n_steps}, or start a new run."
+            )
         state.publish()
     else:
         data.steps = range(state.step, n_steps)
@@ -171,7 +176,7 @@ def _train(
             accelerator=accelerator,
             devices=share.n_processes,
             strategy=DDPStrategy(find_unused_parameters=True) if is_shared else "auto",
-            sync_batchnorm=is_shared and accelerator == "cuda",  # torch cannot on a CPU
+            sync_batchnorm=is_shared and accelerator == "cuda" and can_synchronise(learner),  # none can on a CPU
             use_distributed_sampler=False,
             plugins=[Started(share)],
             precision=settings.chosen_precision(),

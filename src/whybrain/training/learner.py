@@ -5,6 +5,8 @@ from typing import Any
 from lightning.pytorch import LightningModule
 from torch.optim import Optimizer
 
+from whybrain.core import InputError
+
 
 class Learner(LightningModule):
     """A LightningModule whose training depends on nothing but its state and the step.
@@ -19,7 +21,7 @@ class Learner(LightningModule):
 
     def default_steps(self) -> int:
         """How long to train where ``trainer.max_steps`` does not say."""
-        raise TypeError(f"{type(self).__name__} has no default length of training: set trainer.max_steps.")
+        raise InputError(f"{type(self).__name__} has no default length of training: set trainer.max_steps.")
 
     def validate(self) -> dict[str, float]:
         """Scores for the history. Called in eval mode and without gradients; it must change nothing."""

@@ -20,11 +20,12 @@ from tempfile import TemporaryDirectory
 import cloudpickle
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from torch import distributed
+from torch import distributed, nn
 from torch.distributed import DistError
 
 from whybrain.core import InputError, TrainingError
 from whybrain.data.shares import WHOLE, Share
+from whybrain.models.winograd import BatchNorm
 from whybrain.training.signals import PRE_EMPTION, STOPS
 
 PATIENCE = timedelta(hours=2)  # the others wait while rank 0 validates
@@ -46,6 +47,12 @@ class Started(LightningEnvironment):
 
     def node_rank(self) -> int:
         return 0
+
+
+def can_synchronise(module: nn.Module) -> bool:
+    """Lightning swaps each batch norm for torch's synchronised one, which would drop the activation in timm's."""
+    plain = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, BatchNorm)
+    return all(type(part) in plain for part in module.modules() if isinstance(part, nn.modules.batchnorm._BatchNorm))
 
 
 @contextmanager
