@@ -59,7 +59,7 @@ def compose(figure: Figure) -> matplotlib.figure.Figure:
     grid = canvas.add_gridspec(len(rows), columns, height_ratios=heights)
     for index, panel in enumerate(figure.panels):
         _draw_panel(canvas.add_subplot(grid[index]), panel, width)
-    _add_legends(canvas)
+    _add_legends(canvas, figure)
     return canvas
 
 
@@ -129,14 +129,19 @@ def _counts_along_x(panel: Panel) -> bool:
     return bool(xs) and all(x.dtype.kind in "iu" for x in xs)
 
 
-def _add_legends(canvas: matplotlib.figure.Figure) -> None:
+def _add_legends(canvas: matplotlib.figure.Figure, figure: Figure) -> None:
     """One legend beneath the panels where they all agree on it; otherwise one in or under each."""
     labelled = [(axes, *axes.get_legend_handles_labels()) for axes in canvas.axes]
     labelled = [(axes, handles, labels) for axes, handles, labels in labelled if labels]
     if not labelled:
         return
     _, handles, labels = max(labelled, key=lambda entry: len(entry[2]))
-    shared = all(other == labels[: len(other)] for *_, other in labelled) and len(labelled) > 1
+    # Series take colours in turn, so their order must agree. A panel may lack a reference, such as a ceiling.
+    orders = [
+        [mark.label for mark in panel.marks if isinstance(mark, Series) and mark.label] for panel in figure.panels
+    ]
+    in_order = all(order == max(orders, key=len)[: len(order)] for order in orders)
+    shared = in_order and all(set(other) <= set(labels) for *_, other in labelled) and len(labelled) > 1
     if shared or (len(labelled) == 1 and len(labels) > MOST_LEGEND_ENTRIES_INSIDE):
         width, height = canvas.get_size_inches()
         columns = max(1, int(width / (0.6 + 0.065 * max(map(len, labels)))))
