@@ -47,7 +47,7 @@ def trained(learner, sample, n_steps=None, batch_size=128):
     """The learner's own steps, on the sample's training patches."""
     learner.build(sample, seed=0)
     n_steps = n_steps or learner.default_steps()
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         for step in range(n_steps):
             learner.fraction_done = step / n_steps
