@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,13 @@ from PIL import Image
 
 settings.register_profile("whybrain", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("whybrain")
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    """So that no test depends on which ran before it."""
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

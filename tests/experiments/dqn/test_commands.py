@@ -104,7 +104,8 @@ def test_an_agent_decides_on_a_frozen_vaes_latents(make_vae, monkeypatch):
     save_model(vae, Path("vae/model.pt"))
     assert main("train", [*TINY, "env.id=Slides-v0", "model.encoder=vae", "model.frames_per_step=4", "out=run"]) == 0
     Path("vae/model.pt").unlink()
-    agent, images = wb.load("run"), torch.rand(2, 3, 32, 32)
+    # Two samples of one noise could share their gist.
+    agent, images = wb.load("run"), torch.stack([torch.rand(3, 32, 32), torch.zeros(3, 32, 32)])
     torch.testing.assert_close(agent.encoder.state_dict(), vae.state_dict(), atol=0, rtol=0)
     assert agent.form == "vector"
     assert not torch.equal(*agent.represent(images)["hidden1"])
